@@ -1,0 +1,3 @@
+from troth.frontends.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The turn loop, its prompt, sessions and traces."""

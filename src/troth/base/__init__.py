@@ -1,0 +1,1 @@
+"""Settings, errors, events and limits."""

@@ -1,0 +1,38 @@
+"""Errors whose message is written for a person: the cause, then the fix."""
+
+
+class TrothError(Exception):
+    """Anything troth can explain. Front ends show the message and no traceback."""
+
+
+class UsageError(TrothError, ValueError):
+    """A wrong argument or setting."""
+
+
+class StoreError(TrothError):
+    """The database cannot be opened, read or written."""
+
+
+class ModelError(TrothError):
+    """The model or its server failed."""
+
+
+class TransientModelError(ModelError):
+    """A failure that another try may not meet."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Unreachable(TrothError):
+    """A download's source refused or did not answer, so another source is worth trying."""
+
+
+class ToolError(TrothError):
+    """A tool could not do what was asked. The message goes to the model."""
+
+
+def describe_os_error(error: OSError) -> str:
+    cause = error.strerror or str(error) or type(error).__name__
+    return f"{cause}: {error.filename}" if error.filename else cause

@@ -1,0 +1,84 @@
+"""The one stream that front ends and traces read. Names and fields are public; new ones may be added."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import msgspec
+
+CallStatus = Literal["ok", "error", "denied"]
+Verification = Literal["verified", "unverified", "failed_verification"]
+Failure = Literal["error", "cancelled", "step_limit", "stuck"]
+
+
+class Event(msgspec.Struct, tag_field="type", kw_only=True):
+    session: str = ""
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class TurnStarted(Event, tag="turn_started"):
+    trace: str
+    text: str
+
+
+class TurnResumed(Event, tag="turn_resumed"):
+    trace: str
+
+
+class MemoryRecalled(Event, tag="memory_recalled"):
+    ids: list[str]
+
+
+class ModelCall(Event, tag="model_call"):
+    model: str
+    prompt_tokens: int
+    cached_tokens: int
+    completion_tokens: int
+    seconds: float
+    messages: int
+    prompt_digest: str
+
+
+class TextDelta(Event, tag="text_delta"):
+    text: str
+
+
+class ToolCallStarted(Event, tag="tool_call_started"):
+    call: str
+    tool: str
+    arguments: dict[str, Any]
+
+
+class ApprovalRequested(Event, tag="approval_requested"):
+    id: str
+    tool: str
+    reason: str
+    arguments: dict[str, Any]
+    always: str  # what the answer "always" would cover; empty where it is not on offer
+
+
+class ToolCallResult(Event, tag="tool_call_result"):
+    call: str
+    tool: str
+    status: CallStatus
+    verification: Verification
+    text: str
+
+
+class Notice(Event, tag="notice"):
+    text: str
+    level: Literal["info", "warning"] = "info"
+
+
+class AssistantReply(Event, tag="assistant_reply"):
+    text: str
+
+
+class TurnFailed(Event, tag="turn_failed"):
+    error: str
+    reason: Failure = "error"
+
+
+Emit = Callable[[Event], None]

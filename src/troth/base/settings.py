@@ -1,0 +1,132 @@
+"""Settings: flags first, then TROTH_* variables, then config.toml in the state folder."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
+
+import msgspec
+import platformdirs
+
+from troth.base.errors import UsageError, describe_os_error
+from troth.base.files import private_folder, write_atomically
+from troth.base.text import did_you_mean
+
+Level = Literal["student", "intern", "supervised", "autonomous"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+_Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
+_Seconds = Annotated[float, msgspec.Meta(gt=0, le=10**9)]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    home: Path
+    cache: Path
+    model_url: str | None = None
+    model: str | None = None
+    api_key: str | None = None
+    context: Annotated[int, msgspec.Meta(ge=1024, le=10**9)] | None = None
+    database_url: str | None = None
+    discover: tuple[str, ...] = ("http://127.0.0.1:8080", "http://127.0.0.1:11434")
+    runtime: Literal["llama.cpp", "ollama"] | None = None
+    level: Level = "intern"
+    max_steps: _Count = 40
+    examples: Literal["auto", "always", "never"] = "auto"
+    model_timeout: _Seconds = 300
+    shell_timeout: _Seconds = 120
+    idle_seconds: _Count = 900
+    threads: _Count | None = None
+
+    @property
+    def config_file(self) -> Path:
+        return self.home / "config.toml"
+
+    @property
+    def database(self) -> str:
+        return self.database_url or str(self.home / "troth.db")
+
+
+_TYPES = {f.name: f.type for f in msgspec.structs.fields(Settings) if f.name not in ("home", "cache")}
+_EXPECTED = {
+    "context": "a number of tokens, at least 1024",
+    "discover": "a list of URLs",
+    "runtime": "llama.cpp or ollama",
+    "level": "one of " + ", ".join(LEVELS),
+    "examples": "auto, always or never",
+    **dict.fromkeys(("max_steps", "idle_seconds", "threads"), "a whole number above 0"),
+    **dict.fromkeys(("model_timeout", "shell_timeout"), "a number of seconds above 0"),
+}
+
+
+def load_settings(**flags: object) -> Settings:
+    """Flags that are None count as not given."""
+    home = Path(os.environ.get("TROTH_HOME") or platformdirs.user_data_dir("troth", False))
+    home = home.expanduser().resolve()
+    config_file = home / "config.toml"
+    given = {name: (value, f"{name} in {config_file}") for name, value in _read_config(config_file).items()}
+    for name in _TYPES:
+        variable = f"TROTH_{name.upper()}"
+        value = os.environ.get(variable)
+        if name == "discover" and value is not None:
+            given[name] = (value, variable)
+        elif value and value.strip():
+            given[name] = (value.strip(), variable)
+    given |= {name: (value, name) for name, value in flags.items() if value is not None}
+    checked = {name: _check(name, value, source) for name, (value, source) in given.items()}
+    return Settings(home=home, cache=Path(platformdirs.user_cache_dir("troth", False)), **checked)
+
+
+def save_setting(settings: Settings, name: str, value: str) -> None:
+    """Change one key of config.toml, keeping the user's comments and layout."""
+    import tomlkit
+
+    private_folder(settings.home)
+    path = settings.config_file.resolve()
+    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+    document[name] = value
+    write_atomically(path, tomlkit.dumps(document).encode(), mode=0o600)
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        config = tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise UsageError(
+            f"Cannot read the settings ({describe_os_error(error)}). Check that file and TROTH_HOME."
+        ) from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}. Correct it, or move the file away.") from error
+    for name in sorted(config.keys() - _TYPES.keys()):
+        hint = did_you_mean(name, _TYPES) or f" The settings are: {', '.join(_TYPES)}."
+        raise UsageError(f"{path} has an unknown setting, {name[:80]!r}.{hint}")
+    return config
+
+
+def _check(name: str, value: object, source: str) -> Any:
+    if name == "discover" and isinstance(value, str):
+        value = value.replace(",", " ").split()
+    try:
+        checked = msgspec.convert(value, _TYPES[name], strict=False)
+    except msgspec.ValidationError as error:
+        found = "" if name == "api_key" else f", not {repr(value)[:80]}"
+        raise UsageError(f"{source} must be {_EXPECTED.get(name, 'text')}{found}.") from error
+    if name == "api_key" and not (checked.isascii() and checked.isprintable()):
+        raise UsageError(f"{source} holds a line break or a character that no key has. Paste it again.")
+    for url in checked if name == "discover" else [checked] if name == "model_url" else []:
+        if not _is_server_url(url):
+            raise UsageError(f"{source} must be a URL such as http://127.0.0.1:8080, with no password in it.")
+    return checked
+
+
+def _is_server_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_address = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    is_plain = url.isprintable() and " " not in url and not (parts.username or parts.password)
+    return parts.scheme in ("http", "https") and has_address and is_plain

@@ -1,0 +1,1 @@
+"""Protocols turned into calls, and events into protocols."""

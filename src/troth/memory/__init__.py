@@ -1,0 +1,1 @@
+"""Record, recall, review and forget."""

@@ -1,0 +1,1 @@
+"""Chat back ends and the managed runtime."""

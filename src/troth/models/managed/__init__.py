@@ -1,0 +1,1 @@
+"""Installing, downloading and running a local model."""

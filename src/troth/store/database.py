@@ -1,0 +1,143 @@
+"""One SQLite connection, shared by threads, migrated when it opens."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from troth.base.errors import StoreError, UsageError, describe_os_error
+from troth.base.files import private_folder
+from troth.store.migrations import MIGRATIONS
+
+_BUSY_SECONDS = 15
+_FIXES: dict[type[apsw.Error], str] = {
+    apsw.BusyError: "Another process is holding it; try again.",
+    apsw.FullError: "Free some disk space.",
+    apsw.ReadOnlyError: "Make the file and its folder writable.",
+    apsw.CantOpenError: "Check that it is a file and that its folder is writable.",
+    apsw.NotADBError: "Give the path of a troth database, or move this file away.",
+    apsw.CorruptError: "Restore a backup, or move the file away to start afresh.",
+    apsw.ConnectionClosedError: "Open it again.",
+}
+
+
+class Database:
+    def __init__(self, location: str) -> None:
+        if "://" in location:
+            raise UsageError(
+                f"This version stores in SQLite only, not {location.partition('://')[0]}. "
+                "Give a file's path, or unset TROTH_DATABASE_URL."
+            )
+        self.location = location if location == ":memory:" else _create_private(location)
+        self._lock = threading.RLock()
+        with self._explained():
+            self._connection = apsw.Connection(self.location)
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def rows(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
+        with self._explained():
+            return list(self._connection.execute(sql, values or None))
+
+    def value(self, sql: str, *values: Any) -> Any:
+        rows = self.rows(sql, *values)
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def transaction(self, durable: bool = False) -> Iterator[None]:
+        """Every commit survives a killed process; a durable one waits for the disk, so survives a power cut."""
+        with self._explained():
+            if self._connection.in_transaction:
+                yield
+                return
+            self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._connection.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self._connection.execute("COMMIT")
+            finally:
+                if self._connection.in_transaction:
+                    self._connection.execute("ROLLBACK")
+                self._connection.execute("PRAGMA synchronous = NORMAL")
+
+    def drop_old_pages(self) -> None:
+        """Empty the write-ahead log, which still holds what was just erased."""
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def damage(self) -> str | None:
+        report = self.value("PRAGMA quick_check(1)")
+        return None if report == "ok" else str(report)
+
+    def version(self) -> int:
+        tables = {name for (name,) in self.rows("SELECT name FROM sqlite_schema WHERE type = 'table'")}
+        if not tables:
+            return 0
+        if "troth_migrations" not in tables:
+            raise StoreError(f"{self.location} is another program's database. Give troth a file of its own.")
+        version = int(self.value("SELECT COUNT(*) FROM troth_migrations"))
+        if version > len(MIGRATIONS):
+            raise StoreError(f"{self.location} was written by a newer troth. Update troth to open it.")
+        return version
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def _prepare(self) -> None:
+        self._connection.set_busy_timeout(_BUSY_SECONDS * 1000)
+        is_current = self.version() == len(MIGRATIONS)  # first, so that a foreign file is left untouched
+        self._switch_to_wal()
+        self.rows("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL")
+        if is_current:
+            return
+        with self.transaction(durable=True):
+            applied = self.version()  # another process may have got there first
+            self.rows("CREATE TABLE IF NOT EXISTS troth_migrations (version INTEGER PRIMARY KEY)")
+            for version, sql in enumerate(MIGRATIONS[applied:], applied + 1):
+                self.rows(sql)
+                self.rows("INSERT INTO troth_migrations VALUES (?)", version)
+
+    def _switch_to_wal(self) -> None:
+        # SQLite skips its busy handler for this switch, which two first openers race for.
+        deadline = time.monotonic() + _BUSY_SECONDS
+        with self._explained():
+            while True:
+                try:
+                    self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
+                    return
+                except apsw.BusyError:
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.02)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except apsw.Error as error:
+                fix = _FIXES.get(type(error), "Run `troth doctor`.")
+                raise StoreError(f"Cannot use the database {self.location}: {error}. {fix}") from error
+
+
+def _create_private(location: str) -> str:
+    path = Path(location).expanduser()
+    private_folder(path.parent)
+    try:
+        # Closing any descriptor of an open database would drop this process's locks on it.
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    except FileExistsError:
+        pass
+    except OSError as error:
+        raise StoreError(
+            f"Cannot create the database ({describe_os_error(error)}). Use a folder you can write to."
+        ) from error
+    return str(path)
