@@ -72,6 +72,13 @@ class Notice(Event, tag="notice"):
     level: Literal["info", "warning"] = "info"
 
 
+class Progress(Event, tag="progress"):
+    label: str
+    done: int
+    total: int
+    unit: Literal["bytes", "tokens", "steps"]
+
+
 class AssistantReply(Event, tag="assistant_reply"):
     text: str
 

@@ -1,0 +1,26 @@
+"""Options that all of troth's HTTP clients share."""
+
+import ipaddress
+from typing import Any
+from urllib.parse import urlsplit
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def client_options(url: str) -> dict[str, Any]:
+    """For a client that stays on this URL's origin."""
+    is_local = is_loopback(url)
+    return {
+        "trust_env": not is_local,  # a proxy cannot reach this machine's loopback
+        "verify": not (is_local and url.startswith("http:")),  # no TLS to set up, so skip loading roots
+    }
+
+
+def describe_network_error(error: Exception) -> str:
+    return str(error).strip() or type(error).__name__

@@ -1,0 +1,98 @@
+"""What every back end takes and returns."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import msgspec
+
+from troth.base.events import CallStatus, Emit
+
+
+class ToolSpec(msgspec.Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON schema
+
+    @property
+    def signature(self) -> str:
+        required = self.parameters.get("required", ())
+        names = (name if name in required else f"{name}?" for name in self.parameters["properties"])
+        return f"{self.name}({', '.join(names)})"
+
+
+class ToolCall(msgspec.Struct, omit_defaults=True):
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    malformed: str = ""  # why the arguments could not be read; such a call never runs
+
+
+class UserMessage(msgspec.Struct, tag="user", omit_defaults=True):
+    text: str
+    context: str = ""  # what troth adds: the clock, the workspace, recalled memory
+
+    @property
+    def content(self) -> str:
+        return f"{self.context}\n\n{self.text}" if self.context else self.text
+
+
+class AssistantMessage(msgspec.Struct, tag="assistant", omit_defaults=True):
+    text: str = ""
+    calls: list[ToolCall] = []
+
+
+class ToolResult(msgspec.Struct, tag="result", omit_defaults=True):
+    call: str
+    tool: str
+    status: CallStatus
+    text: str
+    warning: str = ""
+    seen: dict[str, str] = {}  # files whose whole content the model now knows, with their digests
+    outcome_unknown: bool = False
+
+    @property
+    def content(self) -> str:
+        text = self.text if self.status == "ok" else f"{self.status.capitalize()}: {self.text}"
+        return f"{text}\n[troth: {self.warning}]" if self.warning else text
+
+
+class Correction(msgspec.Struct, tag="correction"):
+    """troth's own words to the model, kept apart from the user's."""
+
+    text: str
+
+    @property
+    def content(self) -> str:
+        return f"[troth: {self.text}]"
+
+
+Message = UserMessage | AssistantMessage | ToolResult | Correction
+
+
+class ChatRequest(msgspec.Struct, frozen=True, kw_only=True):
+    system: str
+    tools: Sequence[ToolSpec]  # declared in the prefix
+    callable: Sequence[ToolSpec]  # accepted in this step
+    examples: Sequence[Message]
+    messages: Sequence[Message]
+
+
+class Completion(msgspec.Struct, kw_only=True):
+    message: AssistantMessage
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    completion_tokens: int = 0
+    cut_off: bool = False
+    unusable: str = ""  # what to tell the model when its output was neither a reply nor calls
+
+
+class ChatModel(Protocol):
+    name: str
+    kind: str
+    url: str
+    context: int
+    wants_examples: bool
+
+    async def complete(self, request: ChatRequest, emit: Emit) -> Completion: ...
+
+    async def close(self) -> None: ...

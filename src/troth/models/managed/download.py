@@ -1,0 +1,105 @@
+"""Downloads that resume, show progress and are checked before use."""
+
+import hashlib
+import shutil
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import httpx2
+
+from troth.base.errors import TrothError, Unreachable
+from troth.base.events import Emit, Progress
+from troth.base.files import private_folder
+from troth.base.network import describe_network_error, is_loopback
+
+_TRIES = 4
+
+
+class RemoteFile(NamedTuple):
+    url: str
+    size: int
+    checksum: str  # "sha256:HEX", or "git:HEX" for a git blob's id
+
+
+def gigabytes(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def get_json(url: str) -> Any:
+    try:
+        with _client(url, timeout=20) as client:
+            response = client.get(url)
+        if not response.is_success:
+            raise Unreachable(f"{response.url.host} answered {response.status_code}")
+        return response.json()
+    except httpx2.HTTPError as error:
+        raise Unreachable(f"{httpx2.URL(url).host}: {describe_network_error(error)}") from error
+    except ValueError as error:
+        raise Unreachable(f"{httpx2.URL(url).host} did not answer with JSON") from error
+
+
+def require_space(folder: Path, size: float) -> None:
+    free = shutil.disk_usage(private_folder(folder)).free
+    if free < size:
+        raise TrothError(
+            f"{folder} has {gigabytes(free)} free, and this needs {gigabytes(size)}. "
+            "Free some space, or point XDG_CACHE_HOME at a larger disk."
+        )
+
+
+def download(remote: RemoteFile, target: Path, emit: Emit) -> None:
+    """`target` exists only once it is whole and its checksum matches."""
+    if target.exists():
+        return
+    private_folder(target.parent)
+    partial = target.with_name(f"{target.name}.{remote.checksum[-12:]}.part")
+    partial.touch()
+    failures = 0
+    while (had := partial.stat().st_size) < remote.size:
+        problem = _fetch_rest(remote, partial, target.name, emit)
+        failures = failures + 1 if partial.stat().st_size <= had else 0
+        if failures == _TRIES:
+            raise Unreachable(f"the download of {target.name} stopped ({problem}); run again to resume it")
+        time.sleep(0.25 * failures)
+    if _checksum(partial, remote) != remote.checksum:
+        partial.unlink()
+        raise TrothError(f"{target.name} did not match its checksum and was deleted. Run the command again.")
+    partial.replace(target)
+
+
+def _fetch_rest(remote: RemoteFile, partial: Path, label: str, emit: Emit) -> str:
+    done = partial.stat().st_size
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
+    try:
+        with _client(remote.url, timeout=120) as client, client.stream("GET", remote.url, headers=headers) as reply:
+            if reply.is_client_error and reply.status_code != 429:
+                raise Unreachable(f"{reply.url.host} answered {reply.status_code} for {label}")
+            if not reply.is_success:
+                return f"status {reply.status_code}"
+            if reply.status_code != 206:  # the server ignored Range and starts again
+                done = 0
+            with partial.open("ab" if done else "wb") as file:
+                shown_at = 0.0
+                for chunk in reply.iter_bytes():
+                    done += file.write(chunk)
+                    if done >= remote.size or time.monotonic() - shown_at > 0.2:
+                        emit(Progress(label, done, remote.size, "bytes"))
+                        shown_at = time.monotonic()
+                    if done > remote.size:
+                        break
+    except httpx2.HTTPError as error:
+        return describe_network_error(error)
+    return "the server closed the connection early"
+
+
+def _checksum(path: Path, remote: RemoteFile) -> str:
+    method = remote.checksum.partition(":")[0]
+    start = hashlib.sha1(b"blob %d\0" % remote.size) if method == "git" else hashlib.sha256()
+    with path.open("rb") as file:
+        return f"{method}:{hashlib.file_digest(file, lambda: start).hexdigest()}"
+
+
+def _client(url: str, timeout: float) -> httpx2.Client:
+    limit = httpx2.Timeout(timeout, connect=8)
+    return httpx2.Client(follow_redirects=True, timeout=limit, trust_env=not is_loopback(url))

@@ -1,0 +1,108 @@
+"""How each runtime is told to serve one model on loopback."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx2
+
+from troth.base.errors import ModelError
+from troth.base.files import private_folder
+from troth.base.network import client_options
+from troth.base.text import one_line
+from troth.models.managed.catalogue import Entry
+from troth.models.managed.runtimes import Runtime
+
+_SAVED_PREFIXES = 4  # each takes a few hundred megabytes
+
+
+class Plan(NamedTuple):
+    runtime: Runtime
+    weights: Path
+    entry: Entry | None
+    name: str
+    port: int
+    api_key: str
+    threads: int
+    context: int
+    idle_seconds: int
+    cache: Path
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+
+def llama_server_command(plan: Plan) -> tuple[list[str], dict[str, str]]:
+    slots = private_folder(plan.cache / "prefixes")
+    for stale in sorted(slots.glob("*.bin"), key=lambda path: -path.stat().st_atime)[_SAVED_PREFIXES:]:
+        stale.unlink()
+    command = [str(plan.runtime.program), "--model", str(plan.weights), "--alias", plan.name]
+    command += ["--host", "127.0.0.1", "--port", str(plan.port), "--threads", str(plan.threads)]
+    command += ["--ctx-size", str(plan.context), "--parallel", "1", "--slot-save-path", str(slots)]
+    usage = subprocess.run([plan.runtime.program, "--help"], capture_output=True, text=True, errors="replace").stdout
+    where_known = {
+        "--no-webui": [],
+        "--cache-ram": ["0"],  # the saved prefix does this job, without a copy of every old prompt
+        "--sleep-idle-seconds": [str(plan.idle_seconds)],
+        # Drafts come from the prompt itself, which pays when a step copies a path or a passage.
+        "--spec-ngram-simple-size-n": ["3", "--spec-ngram-simple-size-m", "16", "--spec-type", "ngram-simple"],
+    }
+    for flag, values in where_known.items():
+        if flag in usage:
+            command += [flag, *values]
+    return command, {"LLAMA_API_KEY": plan.api_key}
+
+
+def ollama_command(plan: Plan) -> tuple[list[str], dict[str, str]]:
+    home = private_folder(plan.cache / "ollama")
+    return [str(plan.runtime.program), "serve"], {
+        "HOME": str(home),  # it writes a key pair there
+        "OLLAMA_HOST": f"127.0.0.1:{plan.port}",
+        "OLLAMA_MODELS": str(home / "models"),
+        "OLLAMA_NO_CLOUD": "1",
+        "OLLAMA_NUM_PARALLEL": "1",
+        "OLLAMA_KEEP_ALIVE": f"{plan.idle_seconds}s",
+    }
+
+
+def register_with_ollama(plan: Plan) -> None:
+    """Make the weights a model of troth's own Ollama, without a second copy where the disk allows."""
+    with plan.weights.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    blob = private_folder(plan.cache / "ollama" / "models" / "blobs") / f"sha256-{digest}"
+    if not blob.exists():
+        try:
+            os.link(plan.weights, blob)
+        except OSError:
+            Path(shutil.copyfile(plan.weights, blob.with_suffix(".part"))).replace(blob)
+    body = {
+        "model": plan.name,
+        "files": {plan.weights.name: f"sha256:{digest}"},
+        "parameters": {"num_thread": plan.threads},
+        "stream": False,
+    } | ({"template": _chatml(plan.entry)} if plan.entry else {})
+    try:
+        reply = httpx2.post(f"{plan.url}/api/create", json=body, timeout=600, **client_options(plan.url))
+        problem = "" if reply.is_success else reply.text
+    except httpx2.HTTPError as error:
+        problem = repr(error)
+    if problem:
+        raise ModelError(
+            f"Ollama cannot load {plan.weights} ({one_line(problem, 200)}). "
+            "Choose another model, or get llama.cpp with `troth models update --build`."
+        )
+
+
+def _chatml(entry: Entry) -> str:
+    """Every catalogue model speaks ChatML. Old answers open as the new one does, which keeps the cache."""
+    thought = entry.empty_thought
+    return (
+        "{{ range .Messages }}<|im_start|>{{ .Role }}\n"
+        f'{{{{ if eq .Role "assistant" }}}}{thought}{{{{ end }}}}'
+        "{{ .Content }}<|im_end|>\n{{ end }}"
+        f"<|im_start|>assistant\n{thought}"
+    )

@@ -1,0 +1,107 @@
+"""Ollama: the same prompt as llama-server gets, constrained by a JSON schema."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from troth.base.events import Emit
+from troth.base.files import private_folder, write_atomically
+from troth.models.chat import ChatRequest, Completion
+from troth.models.grammar import step_schema
+from troth.models.steps import StepReader, history_turns, output_budget, prefix_turns
+from troth.models.transport import Server, with_retries
+
+# Ollama takes text, not token ids, so an invisible character breaks up what would be a control token.
+_BREAK = "\u2063"
+_CONTROL_TYPE = 3
+_USUAL_CONTROL_TOKENS = r"<[|｜][^<>\s]{1,60}[|｜]>|<(?:start|end)_of_turn>|\[/?INST\]"
+
+
+class _Message(msgspec.Struct):
+    content: str = ""
+
+
+class _Chunk(msgspec.Struct):
+    message: _Message = msgspec.field(default_factory=_Message)
+    done: bool = False
+    done_reason: str = ""
+    prompt_eval_count: int = 0
+    eval_count: int = 0
+
+
+class OllamaModel:
+    kind = "Ollama"
+
+    def __init__(
+        self, server: Server, name: str, context: int, wants_examples: bool, control_tokens: list[str]
+    ) -> None:
+        self._server = server
+        self._control_token = re.compile("|".join([_USUAL_CONTROL_TOKENS, *map(re.escape, control_tokens)]))
+        self.url = server.root
+        self.name = name
+        self.context = context
+        self.wants_examples = wants_examples
+
+    async def complete(self, request: ChatRequest, emit: Emit) -> Completion:
+        return await with_retries(lambda emit: self._attempt(request, emit), emit)
+
+    async def close(self) -> None:
+        await self._server.close()
+
+    async def _attempt(self, request: ChatRequest, emit: Emit) -> Completion:
+        turns = prefix_turns(request) + history_turns(request.messages)
+        body = {
+            "model": self.name,
+            "messages": [{"role": turn.role, "content": self._defused(turn.text)} for turn in turns],
+            "format": step_schema(request.callable),
+            "think": False,
+            "truncate": False,  # an error is better than a prompt that silently lost its start
+            "shift": False,
+            "options": {
+                "temperature": 0,
+                "repeat_penalty": 1,  # copying a file's text is repetition
+                "num_ctx": self.context,
+                "num_predict": output_budget(self.context, self.wants_examples),
+            },
+        }
+        step, last = StepReader(emit), None
+        async with self._server.stream(f"{self.url}/api/chat", body, emit) as chunks:
+            async for data in chunks:
+                try:
+                    chunk = msgspec.convert(data, _Chunk)
+                except msgspec.ValidationError as error:
+                    raise self._server.unexpected(error) from error
+                step.feed(chunk.message.content.replace(_BREAK, ""))
+                last = chunk if chunk.done else last
+        if last is None:
+            raise self._server.cut_stream()
+        return msgspec.structs.replace(
+            step.finish(cut_off=last.done_reason == "length"),
+            prompt_tokens=last.prompt_eval_count,
+            completion_tokens=last.eval_count,
+        )
+
+    def _defused(self, text: str) -> str:
+        return self._control_token.sub(lambda token: token[0][0] + _BREAK + token[0][1:], text)
+
+
+async def control_tokens(server: Server, name: str, shown: dict[str, Any], cache: Path) -> list[str]:
+    """The model's control tokens. Its whole vocabulary must be fetched for them, so they are kept."""
+    identity = repr((server.root, name, shown.get("modified_at")))
+    file = cache / "control-tokens" / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.json"
+    with suppress(OSError, msgspec.MsgspecError):
+        return msgspec.json.decode(file.read_bytes(), type=list[str])
+    details = await server.post(f"{server.root}/api/show", {"model": name, "verbose": True})
+    info = details.get("model_info") or {}
+    vocabulary = zip(
+        info.get("tokenizer.ggml.tokens") or (), info.get("tokenizer.ggml.token_type") or (), strict=False
+    )
+    tokens = [token for token, kind in vocabulary if kind == _CONTROL_TYPE and len(token) > 1]
+    private_folder(file.parent)
+    write_atomically(file, json.dumps(tokens).encode())
+    return tokens

@@ -1,0 +1,91 @@
+"""Tool calls that a model wrote as text, because its server did not parse them."""
+
+import re
+from collections.abc import Collection
+
+from troth.base.events import Emit, TextDelta
+from troth.models.chat import ToolCall
+from troth.models.repair import call_from, parse_json
+
+_MARKERS = ("<tool_call>", "<function=", "<function_calls>", "<invoke ", "[TOOL_CALLS]", "<|python_tag|>")
+_MARKER = re.compile("|".join(map(re.escape, _MARKERS)))
+_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
+_THINKING = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
+_JSON_OPENING = re.compile(r"\s*(```\w*\s*)?(\[\s*)?(\{|<|\Z)")
+_XML_CALL = re.compile(r'<(?:function=|invoke name=")([\w.-]+)"?>(.*?)</(?:function|invoke)>', re.DOTALL)
+_XML_PARAMETER = re.compile(r'<parameter(?:=| name=")([\w.-]+)"?>\n?(.*?)\n?</parameter>', re.DOTALL)
+
+
+def split_thinking(text: str) -> tuple[str, str]:
+    """The reasoning that opens `text`, and the rest."""
+    thinking = _THINKING.match(text)
+    return (thinking[1], text[thinking.end() :]) if thinking else ("", text)
+
+
+def split_markup(text: str, tools: Collection[str]) -> tuple[str, str]:
+    """The prose, and the call markup after it. Markup quoted as code within prose is prose."""
+    whole = text.strip()
+    unfenced = whole.removesuffix("```").partition("\n")[2].strip() if whole.startswith("```") else whole
+    if _MARKER.match(unfenced):
+        return "", unfenced
+    if unfenced.startswith(("{", "[")) and any(call.name in tools for call in _json_calls(unfenced)):
+        return "", unfenced
+    marker = _MARKER.search(_CODE.sub(lambda code: " " * len(code[0]), text))
+    return (text[: marker.start()].rstrip(), text[marker.start() :]) if marker else (text, "")
+
+
+def calls_in(markup: str) -> list[ToolCall]:
+    """Every call in the markup, or none if any part of it cannot be read."""
+    if found := _XML_CALL.findall(markup):
+        if len(found) != markup.count("<function=") + markup.count("<invoke "):
+            return []
+        return [call_from("", name, dict(_XML_PARAMETER.findall(body)) or body) for name, body in found]
+    blocks = [block.partition("</tool_call>")[0] for block in _MARKER.split(markup) if block.strip()]
+    batches = [_json_calls(block) for block in blocks]
+    return [call for batch in batches for call in batch] if all(batches) else []
+
+
+class ProseStream:
+    """Emits streamed text, holding back whatever may turn out to be reasoning or a call."""
+
+    def __init__(self, emit: Emit) -> None:
+        self._emit = emit
+        self._shown = 0
+        self.text = ""
+
+    def feed(self, piece: str) -> None:
+        self.text += piece
+        visible = split_thinking(self.text)[1]
+        if not self._shown and (_JSON_OPENING.match(visible) or "```".startswith(visible.strip())):
+            return
+        fresh = visible[self._shown :]
+        marker = _MARKER.search(fresh)
+        safe = fresh[: marker.start()] if marker else fresh[: len(fresh) - _partial_marker_length(fresh)]
+        self._show(safe.rstrip())
+
+    def finish(self, prose: str) -> None:
+        self._show(prose[self._shown :])
+
+    def _show(self, text: str) -> None:
+        if text:
+            self._shown += len(text)
+            self._emit(TextDelta(text))
+
+
+def _partial_marker_length(text: str) -> int:
+    sizes = (size for marker in _MARKERS for size in range(len(marker)) if text.endswith(marker[:size]))
+    return max(sizes)
+
+
+def _json_calls(text: str) -> list[ToolCall]:
+    value = parse_json(text)
+    calls = []
+    for entry in value if isinstance(value, list) else [value]:
+        if isinstance(entry, dict) and isinstance(entry.get("function"), dict):
+            entry = entry["function"]
+        if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
+            return []
+        if not entry.keys() & {"arguments", "parameters"}:
+            return []
+        calls.append(call_from("", entry["name"], entry.get("arguments", entry.get("parameters"))))
+    return calls
