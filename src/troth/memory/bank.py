@@ -85,5 +85,6 @@ class Bank:
 
     def _silence_source(self, item: Item) -> None:
         # Otherwise the words that a memory came from would be recalled in its place.
-        if item.source:
-            self._items.set_status(item.source, "rejected")
+        source = self._items.get(item.source) if item.source else None
+        if source and source.status == "pending":
+            self._items.set_status(source.id, "rejected")

@@ -48,6 +48,7 @@ class ToolResult(msgspec.Struct, tag="result", omit_defaults=True):
     text: str
     warning: str = ""
     seen: dict[str, str] = {}  # files whose whole content the model now knows, with their digests
+    changed: bool = False
     outcome_unknown: bool = False
 
     @property
@@ -75,6 +76,7 @@ class ChatRequest(msgspec.Struct, frozen=True, kw_only=True):
     callable: Sequence[ToolSpec]  # accepted in this step
     examples: Sequence[Message]
     messages: Sequence[Message]
+    opens_session: bool
 
 
 class Completion(msgspec.Struct, kw_only=True):

@@ -110,7 +110,9 @@ def _llama_server(
     )
 
 
-async def _ollama(server: Server, name: str, settings: Settings, context: int | None, emit: Emit) -> ChatModel:
+async def _ollama(
+    server: Server, name: str, settings: Settings, context: int | None, emit: Emit
+) -> ChatModel:
     shown = await with_retries(lambda _: server.post(f"{server.root}/api/show", {"model": name}), emit)
     info = shown.get("model_info") or {}
     trained = _count(info.get(f"{info.get('general.architecture')}.context_length")) or _OLLAMA_CONTEXT

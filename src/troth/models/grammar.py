@@ -45,7 +45,9 @@ def step_schema(tools: Sequence[ToolSpec]) -> dict[str, Any]:
     if not tools:
         return reply
     calls = {"anyOf": [_call_schema(tool) for tool in tools]}
-    return {"anyOf": [reply, {"type": "array", "items": calls, "minItems": 1, "maxItems": limits.CALLS_PER_STEP}]}
+    return {
+        "anyOf": [reply, {"type": "array", "items": calls, "minItems": 1, "maxItems": limits.CALLS_PER_STEP}]
+    }
 
 
 def _call_rule(tool: ToolSpec) -> str:

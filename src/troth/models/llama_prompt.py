@@ -37,7 +37,9 @@ class PromptTokens:
         reply = await server.post(
             f"{server.root}/apply-template",
             {
-                "messages": [{"role": role, "content": text} for role, text in zip(roles, contents, strict=True)],
+                "messages": [
+                    {"role": role, "content": text} for role, text in zip(roles, contents, strict=True)
+                ],
                 "chat_template_kwargs": {"enable_thinking": False},
             },
         )
@@ -52,7 +54,10 @@ class PromptTokens:
         opening = re.sub(rf"(?m)^[^<\[\n]*\b{date.today().year}\b[^<\[\n]*\n", "", opening)
         frame = Frame(
             await _tokenize(server, opening, is_template=True, is_start=True),
-            *[await _tokenize(server, piece, is_template=True) for piece in (after_system, after_user, after_assistant)],
+            *[
+                await _tokenize(server, piece, is_template=True)
+                for piece in (after_system, after_user, after_assistant)
+            ],
         )
         return cls(server, frame)
 

@@ -8,7 +8,7 @@ import msgspec
 
 from troth.base.errors import ModelError
 from troth.base.events import Emit, Progress
-from troth.models.chat import ChatRequest, Completion, UserMessage
+from troth.models.chat import ChatRequest, Completion
 from troth.models.grammar import step_grammar
 from troth.models.llama_prompt import PromptTokens
 from troth.models.steps import StepReader, history_turns, output_budget, prefix_turns
@@ -42,11 +42,12 @@ class _Chunk(msgspec.Struct):
 class LlamaServerModel:
     kind = "llama-server"
 
-    def __init__(self, server: Server, props: dict[str, Any], name: str, context: int, wants_examples: bool) -> None:
+    def __init__(
+        self, server: Server, props: dict[str, Any], name: str, context: int, wants_examples: bool
+    ) -> None:
         self._server = server
         self._props = props
         self._tokens: PromptTokens | None = None
-        self._can_save = True
         self.url = server.root
         self.name = name
         self.context = context
@@ -61,12 +62,13 @@ class LlamaServerModel:
     async def _attempt(self, request: ChatRequest, emit: Emit) -> Completion:
         is_first = self._tokens is None
         if self._tokens is None:
-            self._tokens = await PromptTokens.for_template(self._server, str(self._props.get("chat_template")))
+            self._tokens = await PromptTokens.for_template(
+                self._server, str(self._props.get("chat_template"))
+            )
         turns = prefix_turns(request)
         prefix = await self._tokens.of(turns)
         prompt = await self._tokens.of(turns + history_turns(request.messages))
-        starts_turn = is_first or any(isinstance(message, UserMessage) for message in request.messages[-3:])
-        if self._can_save and starts_turn and (is_first and _is_new(request) or await self._slot_is_empty()):
+        if is_first and (request.opens_session or await self._slot_is_empty()):
             await self._load_prefix(prefix, emit)
 
         step = StepReader(emit)
@@ -82,7 +84,9 @@ class LlamaServerModel:
             completion_tokens=last.timings.predicted_n,
         )
 
-    async def _generate(self, prompt: list[int], options: dict[str, Any], step: StepReader, emit: Emit) -> _Chunk:
+    async def _generate(
+        self, prompt: list[int], options: dict[str, Any], step: StepReader, emit: Emit
+    ) -> _Chunk:
         body = options | {
             "prompt": prompt,
             "id_slot": _SLOT,
@@ -109,7 +113,9 @@ class LlamaServerModel:
     async def _slot_is_empty(self) -> bool:
         """True after a restart or an idle unload. A slot in use may hold more than the prefix."""
         slots = await self._server.get(f"{self.url}/slots")
-        return isinstance(slots, list) and bool(slots) and not slots[_SLOT].get("n_prompt_tokens", "id_task" in slots[_SLOT])
+        if not isinstance(slots, list) or not slots:
+            return False
+        return not slots[_SLOT].get("n_prompt_tokens", "id_task" in slots[_SLOT])
 
     async def _load_prefix(self, prefix: list[int], emit: Emit) -> None:
         """Restore the prefix's cache from the server's disk, or compute and save it."""
@@ -119,11 +125,5 @@ class LlamaServerModel:
             await self._server.post(f"{self.url}/slots/{_SLOT}?action=restore", file)
             return
         await self._generate(prefix, {"n_predict": 0}, StepReader(emit), emit)
-        try:
+        with suppress(ModelError):
             await self._server.post(f"{self.url}/slots/{_SLOT}?action=save", file)
-        except ModelError:
-            self._can_save = False
-
-
-def _is_new(request: ChatRequest) -> bool:
-    return sum(isinstance(message, UserMessage) for message in request.messages) == 1 and len(request.messages) <= 12

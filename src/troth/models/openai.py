@@ -89,6 +89,8 @@ class OpenAIModel:
             "stream": True,
             "stream_options": {"include_usage": True},
         }
+        if not request.tools:
+            del body["tools"]  # an empty list is refused
         reply = _Reply(emit)
         async with self._server.stream(f"{self.url}/chat/completions", body, emit) as chunks:
             async for chunk in chunks:
@@ -127,7 +129,12 @@ class _Reply:
 
     def completion(self, request: ChatRequest) -> Completion:
         calls = [
-            call_from(well_formed(draft.id), draft.name, draft.arguments, self._cut_off and draft is self._drafts[-1])
+            call_from(
+                well_formed(draft.id),
+                draft.name,
+                draft.arguments,
+                self._cut_off and draft is self._drafts[-1],
+            )
             for draft in self._drafts
         ]
         thinking, text = split_thinking(self._prose.text)
@@ -152,8 +159,12 @@ class _Reply:
         function = fragment.function or _Function()
         draft = self._draft_for(fragment)
         # A name after finished arguments starts a new call, on servers that give neither id nor index.
-        if draft is None or (function.name and draft.name and isinstance(parse_json(draft.arguments), dict)
-                             and function.arguments):
+        if draft is None or (
+            function.name
+            and draft.name
+            and isinstance(parse_json(draft.arguments), dict)
+            and function.arguments
+        ):
             draft = _Draft(fragment.index, fragment.id or "")
             self._drafts.append(draft)
         if function.name and function.name != draft.name:
@@ -181,7 +192,9 @@ def _unless_quoted(calls: list[ToolCall], messages: Sequence[Message]) -> list[T
 
 
 def _markup_within(text: str) -> list[str]:
-    blocks = re.findall(r"<(?:tool_call>|function=|invoke ).{0,20000}?</(?:tool_call|function|invoke)>", text, re.S)
+    blocks = re.findall(
+        r"<(?:tool_call>|function=|invoke ).{0,20000}?</(?:tool_call|function|invoke)>", text, re.S
+    )
     return [*blocks, *(line for line in text.splitlines() if '"name"' in line)]
 
 

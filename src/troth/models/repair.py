@@ -9,7 +9,9 @@ from typing import Any
 from troth.base.text import one_line, well_formed
 from troth.models.chat import ToolCall
 
-CUT_OFF = "The call was cut off before its end, so nothing ran. Send it again, in smaller parts if it is long."
+CUT_OFF = (
+    "The call was cut off before its end, so nothing ran. Send it again, in smaller parts if it is long."
+)
 
 _FENCE = re.compile(r"\A```\w*\s*(.*?)\s*```\Z", re.DOTALL)
 _STRING = r'"(?:[^"\\]|\\.)*+"'

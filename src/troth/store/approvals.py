@@ -1,5 +1,6 @@
 """Questions put to the user, and the standing grants that "always" leaves."""
 
+import json
 from typing import Literal, NamedTuple
 
 from troth.base.text import new_id
@@ -15,10 +16,14 @@ class Approval(NamedTuple):
     tool: str
     arguments: str
     reason: str
-    kind: str
+    kinds: str  # a JSON list of what a grant or a denial covers
     always: str
     status: ApprovalStatus
     asked_at: float
+
+    @property
+    def covers(self) -> list[str]:
+        return list(json.loads(self.kinds))
 
 
 class Grant(NamedTuple):
@@ -43,10 +48,8 @@ class ApprovalStore:
     def in_session(self, session: str) -> list[Approval]:
         return self._where("session = ?", session)
 
-    def answer(self, id: str, status: ApprovalStatus) -> bool:
-        """False when someone else answered first."""
-        sql = "UPDATE approvals SET status = ? WHERE id = ? AND status = 'pending' RETURNING 1"
-        return bool(self._database.value(sql, status, id))
+    def answer(self, id: str, status: ApprovalStatus) -> None:
+        self._database.rows("UPDATE approvals SET status = ? WHERE id = ?", status, id)
 
     def lapse(self, session: str) -> None:
         sql = "UPDATE approvals SET status = 'lapsed' WHERE session = ? AND status = 'pending'"

@@ -61,7 +61,7 @@ CREATE TABLE approvals (
     tool TEXT NOT NULL,
     arguments TEXT NOT NULL,
     reason TEXT NOT NULL,
-    kind TEXT NOT NULL,
+    kinds TEXT NOT NULL,
     always TEXT NOT NULL,
     status TEXT NOT NULL,
     asked_at DOUBLE PRECISION NOT NULL

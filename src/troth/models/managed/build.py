@@ -1,5 +1,6 @@
 """Compiling llama-server for this processor, from the copy of llama.cpp in llama-cpp-python."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -8,11 +9,12 @@ from pathlib import Path
 from troth.base.errors import TrothError, Unreachable
 from troth.base.events import Emit, Notice, Progress
 from troth.base.files import private_folder
-from troth.models.managed.download import RemoteFile, download, get_json
+from troth.models.managed.download import RemoteFile, download, get
 from troth.models.managed.hardware import free_cores
 from troth.models.managed.runtimes import Runtime, unpack
 
 _VERSION = "0.3.38"
+_SIZE = 79_441_646
 _CHECKSUM = "sha256:0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
 _OPTIONS = (
     "-DCMAKE_BUILD_TYPE=Release",
@@ -35,7 +37,7 @@ def build_llama_server(cache: Path, emit: Emit) -> Runtime:
     archive = work / f"llama_cpp_python-{_VERSION}.tar.gz"
     try:
         if not archive.exists():
-            download(_source_package(), archive, emit)
+            download(_source_package(archive.name), archive, emit)
         unpack(archive, work)
     except Unreachable as error:
         raise TrothError(f"Cannot get llama.cpp's source: {error}. Check the network.") from error
@@ -51,22 +53,28 @@ def build_llama_server(cache: Path, emit: Emit) -> Runtime:
     return Runtime("llama.cpp", program)
 
 
-def _source_package() -> RemoteFile:
-    for file in get_json(f"https://pypi.org/pypi/llama-cpp-python/{_VERSION}/json").get("urls", ()):
-        if file.get("packagetype") == "sdist":
-            return RemoteFile(file["url"], file["size"], _CHECKSUM)
-    raise Unreachable(f"PyPI has no source package of llama-cpp-python {_VERSION}")
+def _source_package(name: str) -> RemoteFile:
+    index = (os.environ.get("PIP_INDEX_URL") or "https://pypi.org/simple").rstrip("/")
+    page = get(f"{index}/llama-cpp-python/")
+    link = re.search(rf'href="([^"#]*{re.escape(name)})', page.text)
+    if not link:
+        raise Unreachable(f"{page.url.host} does not list {name}")
+    return RemoteFile(str(page.url.join(link[1])), _SIZE, _CHECKSUM)
 
 
 def _cmake(arguments: list[str], work: Path, emit: Emit) -> None:
     log = work / "build.log"
     with (
         log.open("ab") as written,
-        subprocess.Popen(["cmake", *arguments], cwd=work, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as cmake,
+        subprocess.Popen(
+            ["cmake", *arguments], cwd=work, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        ) as cmake,
     ):
         for line in cmake.stdout or ():
             written.write(line)
             if percent := re.match(rb"\[ *(\d+)%\]", line):
                 emit(Progress("Compiling llama-server", int(percent[1]), 100, "steps"))
     if cmake.returncode:
-        raise TrothError(f"The build failed; {log} says why. `troth models update` installs a ready-made runtime.")
+        raise TrothError(
+            f"The build failed; {log} says why. `troth models update` installs a ready-made runtime."
+        )

@@ -63,7 +63,9 @@ def _describe_tokenizer(writer: Any, source: Path, config: dict[str, Any], how: 
     for added in tokenizer["added_tokens"]:
         kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
         known[added["id"]] = (added["content"], kind)
-    tokens = [known.get(number, (f"[PAD{number}]", gguf.TokenType.UNUSED)) for number in range(config["vocab_size"])]
+    tokens = [
+        known.get(number, (f"[PAD{number}]", gguf.TokenType.UNUSED)) for number in range(config["vocab_size"])
+    ]
     texts = [text for text, _ in tokens]
     merges = [pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]]
     template = source / "chat_template.jinja"
@@ -101,10 +103,14 @@ def _tensors(source: Path, config: dict[str, Any], how: Conversion) -> Iterator[
                 yield _Tensor(name, values, types.Q8_0 if "token_embd" in name else types[how.quantization])
 
 
-def _write_tensors(writer: Any, tensors: list[_Tensor], config: dict[str, Any], label: str, emit: Emit) -> None:
+def _write_tensors(
+    writer: Any, tensors: list[_Tensor], config: dict[str, Any], label: str, emit: Emit
+) -> None:
     for tensor in tensors:
         shape = gguf.quant_shape_to_byte_shape(tensor.values.shape, tensor.quantization)
-        writer.add_tensor_info(tensor.name, shape, np.dtype(np.uint8), int(np.prod(shape)), tensor.quantization)
+        writer.add_tensor_info(
+            tensor.name, shape, np.dtype(np.uint8), int(np.prod(shape)), tensor.quantization
+        )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
@@ -123,7 +129,9 @@ def _quantized(tensor: _Tensor, config: dict[str, Any], pool: ThreadPoolExecutor
         heads = config["num_attention_heads" if ".attn_q." in tensor.name else "num_key_value_heads"]
         values = values.reshape(heads, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
     slices = (values[start : start + _ROWS_AT_ONCE] for start in range(0, len(values), _ROWS_AT_ONCE))
-    return np.concatenate(list(pool.map(lambda rows: gguf.quantize(_as_float32(rows), tensor.quantization), slices)))
+    return np.concatenate(
+        list(pool.map(lambda rows: gguf.quantize(_as_float32(rows), tensor.quantization), slices))
+    )
 
 
 def _as_float32(values: Any) -> Any:

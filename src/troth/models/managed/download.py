@@ -4,14 +4,18 @@ import hashlib
 import shutil
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
+from urllib.parse import urlsplit
 
 import httpx2
+import msgspec
 
 from troth.base.errors import TrothError, Unreachable
 from troth.base.events import Emit, Progress
 from troth.base.files import private_folder
 from troth.base.network import describe_network_error, is_loopback
+
+T = TypeVar("T")
 
 _TRIES = 4
 
@@ -26,17 +30,23 @@ def gigabytes(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
-def get_json(url: str) -> Any:
+def get(url: str) -> httpx2.Response:
     try:
         with _client(url, timeout=20) as client:
             response = client.get(url)
-        if not response.is_success:
-            raise Unreachable(f"{response.url.host} answered {response.status_code}")
-        return response.json()
-    except httpx2.HTTPError as error:
-        raise Unreachable(f"{httpx2.URL(url).host}: {describe_network_error(error)}") from error
-    except ValueError as error:
-        raise Unreachable(f"{httpx2.URL(url).host} did not answer with JSON") from error
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise Unreachable(f"{urlsplit(url).hostname or url}: {describe_network_error(error)}") from error
+    if not response.is_success:
+        raise Unreachable(f"{response.url.host} answered {response.status_code}")
+    return response
+
+
+def get_json(url: str, shape: type[T]) -> T:
+    response = get(url)
+    try:
+        return msgspec.json.decode(response.content, type=shape)
+    except msgspec.MsgspecError as error:
+        raise Unreachable(f"{response.url.host} sent a listing that cannot be read") from error
 
 
 def require_space(folder: Path, size: float) -> None:
@@ -72,7 +82,10 @@ def _fetch_rest(remote: RemoteFile, partial: Path, label: str, emit: Emit) -> st
     done = partial.stat().st_size
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
     try:
-        with _client(remote.url, timeout=120) as client, client.stream("GET", remote.url, headers=headers) as reply:
+        with (
+            _client(remote.url, timeout=120) as client,
+            client.stream("GET", remote.url, headers=headers) as reply,
+        ):
             if reply.is_client_error and reply.status_code != 429:
                 raise Unreachable(f"{reply.url.host} answered {reply.status_code} for {label}")
             if not reply.is_success:

@@ -43,13 +43,21 @@ def llama_server_command(plan: Plan) -> tuple[list[str], dict[str, str]]:
     command = [str(plan.runtime.program), "--model", str(plan.weights), "--alias", plan.name]
     command += ["--host", "127.0.0.1", "--port", str(plan.port), "--threads", str(plan.threads)]
     command += ["--ctx-size", str(plan.context), "--parallel", "1", "--slot-save-path", str(slots)]
-    usage = subprocess.run([plan.runtime.program, "--help"], capture_output=True, text=True, errors="replace").stdout
+    usage = subprocess.run(
+        [plan.runtime.program, "--help"], capture_output=True, text=True, errors="replace"
+    ).stdout
     where_known = {
         "--no-webui": [],
         "--cache-ram": ["0"],  # the saved prefix does this job, without a copy of every old prompt
         "--sleep-idle-seconds": [str(plan.idle_seconds)],
         # Drafts come from the prompt itself, which pays when a step copies a path or a passage.
-        "--spec-ngram-simple-size-n": ["3", "--spec-ngram-simple-size-m", "16", "--spec-type", "ngram-simple"],
+        "--spec-ngram-simple-size-n": [
+            "3",
+            "--spec-ngram-simple-size-m",
+            "16",
+            "--spec-type",
+            "ngram-simple",
+        ],
     }
     for flag, values in where_known.items():
         if flag in usage:

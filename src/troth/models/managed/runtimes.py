@@ -52,7 +52,9 @@ def installed_runtime(settings: Settings) -> Runtime | None:
         Runtime("ollama", folder / "ollama" / "bin" / "ollama"),
     ]
     wanted = (runtime for runtime in candidates if settings.runtime in (None, runtime.kind))
-    return next((runtime for runtime in wanted if runtime.program.exists() and not _unfinished(runtime)), None)
+    return next(
+        (runtime for runtime in wanted if runtime.program.exists() and not _unfinished(runtime)), None
+    )
 
 
 def install_runtime(settings: Settings, emit: Emit) -> Runtime:
@@ -70,6 +72,15 @@ def install_runtime(settings: Settings, emit: Emit) -> Runtime:
     return _install_ollama(folder / "ollama", emit)
 
 
+def update_runtime(settings: Settings, emit: Emit) -> Runtime:
+    """Install the newest runtime, unless one that troth does not update would come before it."""
+    current = installed_runtime(settings)
+    if current is None or current.kind == "ollama" or current.program.parent.name == "release":
+        return install_runtime(settings, emit)
+    emit(Notice(f"{current.program} comes before any download, so none was made. Remove it to switch."))
+    return current
+
+
 def is_conda_llama(runtime: Runtime) -> bool:
     """conda-forge's x86 CPU builds of llama.cpp use no AVX, and generate about nine times slower."""
     packages = runtime.program.resolve().parent.parent / "conda-meta"
@@ -84,10 +95,7 @@ def unpack(archive: Path, folder: Path) -> None:
 
 
 def _install_release(folder: Path, emit: Emit) -> Runtime:
-    try:
-        releases = msgspec.convert(get_json(os.environ.get("TROTH_RELEASES_URL") or _RELEASES), list[_Release])
-    except msgspec.ValidationError as error:
-        raise Unreachable("the list of releases is unreadable") from error
+    releases = get_json(os.environ.get("TROTH_RELEASES_URL") or _RELEASES, list[_Release])
     offers = (
         (release.tag_name, asset)
         for flavour in _flavours()

@@ -51,7 +51,9 @@ def running_server(cache: Path) -> Running | None:
     try:
         running = msgspec.json.decode((cache / "server.json").read_bytes(), type=Running)
         process = psutil.Process(running.pid)
-        is_alive = abs(process.create_time() - running.started_at) < 2 and process.status() != psutil.STATUS_ZOMBIE
+        is_alive = (
+            abs(process.create_time() - running.started_at) < 2 and process.status() != psutil.STATUS_ZOMBIE
+        )
     except (OSError, msgspec.MsgspecError, psutil.Error):
         return None
     return running if is_alive else None

@@ -40,7 +40,10 @@ def local_weights(name: str | None, settings: Settings, emit: Emit) -> tuple[Pat
 
 def downloaded_choice(cache: Path) -> Entry | None:
     """The best model on the disk; one that suits this machine comes first."""
-    usable = [*suited_to(this_machine()), *(entry for entry in reversed(CATALOGUE) if not entry.for_tests_only)]
+    usable = [
+        *suited_to(this_machine()),
+        *(entry for entry in reversed(CATALOGUE) if not entry.for_tests_only),
+    ]
     return next((entry for entry in usable if weights_path(entry, cache).exists()), None)
 
 
@@ -94,10 +97,7 @@ def checked_gguf(name: str) -> Path:
 
 def _files_of(entry: Entry) -> dict[str, RemoteFile]:
     hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
-    try:
-        listing = msgspec.convert(get_json(f"{hub}/api/models/{entry.repository}/tree/main"), list[_HubFile])
-    except msgspec.ValidationError as error:
-        raise Unreachable("the hub's list of files is unreadable") from error
+    listing = get_json(f"{hub}/api/models/{entry.repository}/tree/main", list[_HubFile])
     files = {
         file.path: RemoteFile(
             f"{hub}/{entry.repository}/resolve/main/{file.path}",

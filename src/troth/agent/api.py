@@ -1,0 +1,127 @@
+"""The public Agent class: turns, for callers that are not asynchronous."""
+
+import asyncio
+import os
+import queue
+import threading
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from troth.agent.turn import TurnRequest, run_turn
+from troth.base import limits
+from troth.base.errors import TrothError, UsageError
+from troth.base.events import ApprovalRequested, AssistantReply, Event, TurnFailed
+from troth.base.settings import Level, load_settings
+from troth.base.text import new_id, required_text
+from troth.store.database import Database
+from troth.trust.approvals import Answer, pending_approval
+from troth.trust.workspace import existing_folder
+
+Folder = str | os.PathLike[str]
+Events = Generator[Event, None, None]
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    session: str
+    status: Literal["replied", "waiting"]
+    approval: str | None = None  # the id to answer, when waiting
+
+
+class Agent:
+    """One session with the agent. Arguments left out come from the settings.
+
+    `approve` is asked about each call above the level. Without it, such a call waits for `answer`.
+    """
+
+    def __init__(
+        self,
+        cwd: Folder | None = None,
+        *,
+        add_dirs: Sequence[Folder] = (),
+        session: str | None = None,
+        level: Level | None = None,
+        max_steps: int | None = None,
+        model_url: str | None = None,
+        model: str | None = None,
+        approve: Callable[[ApprovalRequested], Answer] | None = None,
+    ) -> None:
+        if isinstance(add_dirs, str | os.PathLike):
+            raise UsageError("add_dirs must be a list of folders.")
+        self._settings = load_settings(level=level, max_steps=max_steps, model_url=model_url, model=model)
+        self._approve = approve
+        if cwd is None and session is None:  # a stored session would bring its own folder
+            cwd = "."
+        self.session = (
+            new_id("s")
+            if session is None
+            else required_text(session, "The session's name", limits.NAME_CHARS)
+        )
+        self._request = TurnRequest(
+            session=self.session,
+            folder=None if cwd is None else str(existing_folder(os.fspath(cwd))),
+            added_folders=tuple(str(existing_folder(os.fspath(folder))) for folder in add_dirs),
+            level=level,
+            max_steps=max_steps,
+        )
+
+    def run(self, prompt: str | None = None) -> Result:
+        """Run a turn to its end. Raises TrothError if it fails."""
+        *_, last = self.stream(prompt)
+        if isinstance(last, ApprovalRequested):
+            return Result(f"Waiting for approval {last.id}. {last.reason}", self.session, "waiting", last.id)
+        if isinstance(last, AssistantReply):
+            return Result(last.text, self.session, "replied")
+        assert isinstance(last, TurnFailed)
+        raise TrothError(last.error)
+
+    def stream(self, prompt: str | None = None) -> Events:
+        """A turn's events. With no prompt, the unfinished turn goes on. Closing the stream cancels it."""
+        text = None if prompt is None else required_text(prompt, "The prompt", limits.MESSAGE_CHARS)
+        return self._until_settled(replace(self._request, text=text))
+
+    def answer(self, approval: str, answer: Answer) -> Events:
+        """Answer an approval that waits in this session, and carry its turn on."""
+        with closing(Database(self._settings.database)) as database:
+            owner = pending_approval(database, approval).session
+        if owner != self.session:
+            raise UsageError(f"Approval {approval} belongs to another session. Use Agent(session={owner!r}).")
+        return self._until_settled(TurnRequest(session=self.session, answer=(approval, answer)))
+
+    def _until_settled(self, request: TurnRequest) -> Events:
+        while True:
+            last = yield from self._events(request)
+            if not (isinstance(last, ApprovalRequested) and self._approve):
+                return
+            request = TurnRequest(session=self.session, answer=(last.id, self._approve(last)))
+
+    def _events(self, request: TurnRequest) -> Generator[Event, None, Event | None]:
+        # The turn has a thread of its own, so this also works where an event loop is already running.
+        inbox: queue.SimpleQueue[Event | BaseException | None] = queue.SimpleQueue()
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(run_turn(request, self._settings, inbox.put))
+
+        def work() -> None:
+            try:
+                with asyncio.Runner(loop_factory=lambda: loop) as runner:
+                    runner.get_loop().run_until_complete(task)
+                inbox.put(None)
+            except BaseException as error:
+                inbox.put(error)
+
+        worker = threading.Thread(target=work, daemon=True)
+        worker.start()
+        last = None
+        try:
+            while (item := inbox.get()) is not None:
+                if isinstance(item, BaseException):
+                    raise item
+                yield (last := item)
+        finally:
+            with suppress(RuntimeError):  # the loop has closed: the turn is over
+                loop.call_soon_threadsafe(task.cancel)
+            worker.join()
+        return last

@@ -1,0 +1,108 @@
+"""Checks of the set-up, each with its fix. Nothing is installed or started."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Literal, NamedTuple
+
+from troth.base.errors import TrothError
+from troth.base.settings import Settings, load_settings
+from troth.base.text import plural
+from troth.models.chat import ChatRequest, UserMessage
+from troth.models.connect import find_running
+from troth.models.managed.catalogue import entry_named, suited_to, weights_path
+from troth.models.managed.download import gigabytes
+from troth.models.managed.hardware import this_machine
+from troth.models.managed.runtimes import installed_runtime, is_conda_llama
+from troth.models.managed.service import running_server
+from troth.models.managed.weights import checked_gguf, downloaded_choice
+from troth.models.openai import OpenAIModel
+from troth.store.database import Database
+
+_COMFORTABLE_CONTEXT = 4096
+
+
+class Check(NamedTuple):
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+def run_checks() -> Iterator[Check]:
+    try:
+        settings = load_settings()
+    except TrothError as error:
+        yield Check("settings", "failed", str(error))
+        return
+    source = settings.config_file if settings.config_file.exists() else f"no {settings.config_file}"
+    yield Check("settings", "ok", f"level {settings.level}; {source}")
+    yield _store(settings)
+    try:
+        server = asyncio.run(_server(settings))
+        yield from [server] if server else _managed(settings)
+    except TrothError as error:
+        yield Check("model", "failed", str(error))
+
+
+def _store(settings: Settings) -> Check:
+    try:
+        with closing(Database(settings.database)) as database, database.transaction():
+            damage = database.damage()
+    except TrothError as error:
+        return Check("store", "failed", str(error))
+    if damage:
+        return Check(
+            "store",
+            "failed",
+            f"{settings.database} is damaged ({damage}). Restore a backup, or move it away.",
+        )
+    return Check("store", "ok", settings.database)
+
+
+async def _server(settings: Settings) -> Check | None:
+    model = await find_running(settings, lambda event: None)
+    if model is None:
+        return None
+    try:
+        if isinstance(model, OpenAIModel):  # only a real request shows that the key and the name are right
+            greeting = [UserMessage("Say OK.")]
+            request = ChatRequest(
+                system="Be brief.", tools=(), callable=(), examples=(), messages=greeting, opens_session=True
+            )
+            await model.complete(request, lambda event: None)
+    finally:
+        await model.close()
+    detail = f"{model.name} at {model.url} ({model.kind}), context {model.context:,}"
+    if model.context < _COMFORTABLE_CONTEXT:
+        return Check(
+            "model", "warning", f"{detail}. That is too small for most tasks: give the server 8,192 or more."
+        )
+    return Check("model", "ok", detail)
+
+
+def _managed(settings: Settings) -> Iterator[Check]:
+    runtime = installed_runtime(settings)
+    if runtime is None:
+        yield Check(
+            "runtime", "warning", "none yet. The first run installs one, as does `troth models update`."
+        )
+    elif is_conda_llama(runtime):
+        fix = "`troth models update --build` makes one that is about nine times faster."
+        yield Check("runtime", "warning", f"{runtime.program} uses no vector instructions. {fix}")
+    else:
+        yield Check("runtime", "ok", f"{runtime.kind} at {runtime.program}")
+
+    if running := running_server(settings.cache):
+        yield Check(
+            "model", "ok", f"{running.model} is running at {running.url}, {plural(running.threads, 'thread')}"
+        )
+    elif settings.model and settings.model.endswith(".gguf"):
+        yield Check("model", "ok", f"{checked_gguf(settings.model)} starts with the next run")
+    else:
+        chosen = entry_named(settings.model) if settings.model else downloaded_choice(settings.cache)
+        entry = chosen or suited_to(this_machine())[0]
+        if weights_path(entry, settings.cache).exists():
+            yield Check("model", "ok", f"{entry.name} starts with the next run")
+        else:
+            detail = f"none yet. The first run downloads {entry.name} ({gigabytes(entry.download)})"
+            yield Check("model", "warning", f"{detail}, as does `troth models pull`.")

@@ -1,0 +1,101 @@
+"""The turn loop: model, calls, model, until a reply, an approval or a limit."""
+
+import time
+
+import msgspec
+
+from troth.agent import repeats
+from troth.agent.calls import Calls
+from troth.agent.examples import EXAMPLES
+from troth.agent.session import Session
+from troth.agent.window import Window
+from troth.base.events import ApprovalRequested, AssistantReply, Emit, ModelCall, Notice, TurnFailed
+from troth.base.text import plural
+from troth.models.chat import AssistantMessage, ChatModel, ChatRequest, Completion, Correction
+from troth.tools.tool import Context
+
+Ending = AssistantReply | ApprovalRequested | TurnFailed
+
+_EMPTY = "Your answer had no text and no tool call. Reply to the user, or call a tool."
+_RETRIES_OF_UNUSABLE_ANSWERS = 2
+
+
+class Loop:
+    def __init__(
+        self, session: Session, model: ChatModel, calls: Calls, context: Context, emit: Emit
+    ) -> None:
+        self._session = session
+        self._model = model
+        self._calls = calls
+        self._context = context
+        self._emit = emit
+        self._window = Window(model.context)
+
+    async def run(self, opens_session: bool) -> Ending:
+        session, limit = self._session, self._session.setup.max_steps
+        steps = sum(isinstance(message, AssistantMessage) for message in session.counted_messages())
+        unusable_answers = 0
+        while True:
+            self._context.pager.size = self._window.result_size(session.size, len(session.open_calls()))
+            if waiting := await self._calls.run():
+                arguments = msgspec.json.decode(waiting.arguments)
+                return ApprovalRequested(waiting.id, waiting.tool, waiting.reason, arguments, waiting.always)
+
+            repeated = repeats.repeats_in_last_step(session.counted_messages()).values()
+            for tool, count in repeated:
+                if count >= repeats.STOP_AT:
+                    error = (
+                        f"Stopped: the model repeated one {tool} call {count} times, with the same result."
+                    )
+                    return TurnFailed(f"{error} Reword the task, or try a stronger model.", "stuck")
+            if steps >= limit:
+                error = f"Stopped at the step limit of {plural(limit, 'step')}, before the task was done."
+                return TurnFailed(
+                    f"{error} `troth run --continue` goes on; --max-steps raises it.", "step_limit"
+                )
+
+            resting = {tool for tool, count in repeated if count >= repeats.WARN_AT}
+            completion = await self._ask_model(resting, opens_session)
+            steps, opens_session = steps + 1, False
+            message = completion.message
+            if completion.unusable or not (message.calls or message.text.strip()):
+                unusable_answers += 1
+                if unusable_answers > (1 if completion.unusable else _RETRIES_OF_UNUSABLE_ANSWERS):
+                    flaw = "a tool call that could not be used" if completion.unusable else "an empty answer"
+                    return TurnFailed(f"The model kept giving {flaw}. Try again, or use another model.")
+                session.append(Correction(completion.unusable or _EMPTY))
+                continue
+            unusable_answers = 0
+            session.append(message)
+            if not message.calls:
+                if completion.cut_off:
+                    self._emit(Notice("The reply was cut off at the model's length limit.", "warning"))
+                return AssistantReply(message.text)
+
+    async def _ask_model(self, resting: set[str], opens_session: bool) -> Completion:
+        """Where a grammar applies, it leaves out the `resting` tools for this one step."""
+        session = self._session
+        request = ChatRequest(
+            system=session.prefix.system,
+            tools=session.prefix.tools,
+            callable=[tool for tool in self._context.registry.callable if tool.name not in resting],
+            examples=EXAMPLES if self._model.wants_examples else (),
+            messages=session.messages,
+            opens_session=opens_session,
+        )
+        started = time.perf_counter()
+        completion = await self._model.complete(request, self._emit)
+        self._emit(
+            ModelCall(
+                model=self._model.name,
+                prompt_tokens=completion.prompt_tokens,
+                cached_tokens=completion.cached_tokens,
+                completion_tokens=completion.completion_tokens,
+                seconds=round(time.perf_counter() - started, 4),
+                messages=len(session.messages),
+                prompt_digest=session.digests[-1],
+            )
+        )
+        if warning := self._window.observe(session.size, completion.prompt_tokens):
+            self._emit(Notice(warning, "warning"))
+        return completion

@@ -1,0 +1,92 @@
+"""A turn's trace: its events, stored as they are emitted, and checked against the prompt of today."""
+
+import difflib
+import json
+from typing import Any, NamedTuple
+
+import msgspec
+
+from troth.agent.prompt import build_prefix
+from troth.agent.session import Prefix, Session
+from troth.base.errors import UsageError
+from troth.base.events import ApprovalRequested, Emit, Event, Progress, TextDelta, TurnFailed
+from troth.base.text import one_line
+from troth.memory.bank import Bank
+from troth.store.database import Database
+from troth.store.sessions import SessionStore
+from troth.store.traces import TraceStore, TurnRow
+from troth.tools.registry import Registry
+
+
+class Recorder:
+    """Stores each event, then passes it on."""
+
+    def __init__(self, traces: TraceStore, session: str, turn: str, deliver: Emit) -> None:
+        self._traces, self._session, self._turn, self._deliver = traces, session, turn, deliver
+
+    def __call__(self, event: Event) -> None:
+        event.session = self._session
+        if not isinstance(event, TextDelta | Progress):
+            self._traces.add_event(self._turn, msgspec.json.encode(event).decode())
+        self._deliver(event)
+
+    def begin(self, text: str | None) -> None:
+        if text is None:
+            self._traces.set_status(self._turn, "unfinished")
+        else:
+            self._traces.start(self._turn, self._session, one_line(text, 200))
+
+    def end(self, event: Event) -> None:
+        status = "waiting" if isinstance(event, ApprovalRequested) else "replied"
+        self._traces.set_status(self._turn, event.reason if isinstance(event, TurnFailed) else status)
+        self(event)
+
+
+class ReplayedStep(NamedTuple):
+    step: int
+    history_drifted: bool
+    prompt_tokens: int
+    cached_tokens: int
+
+
+class Replay(NamedTuple):
+    trace: str
+    prefix_drift: list[str]  # a diff from the session's prefix to the one a new session would get
+    steps: list[ReplayedStep]
+
+
+def find_turn(database: Database, id: str | None) -> TurnRow:
+    """By its id, or the newest of a session, or with no `id` the newest of all."""
+    traces = TraceStore(database)
+    turn = (traces.get(id) if id else None) or next(iter(traces.newest(1, id)), None)
+    if turn is None:
+        what = f"There is no trace or session {id!r}." if id else "There are no traces yet."
+        raise UsageError(f"{what} Each turn leaves one; `troth trace list` shows them.")
+    return turn
+
+
+def stored_events(database: Database, turn: TurnRow) -> list[dict[str, Any]]:
+    return [json.loads(body) | {"at": at} for at, body in TraceStore(database).events(turn.id)]
+
+
+def replay(database: Database, turn: TurnRow) -> Replay:
+    """Rebuild each of the turn's prompts from the store. No model is asked and no tool runs."""
+    session = Session.load(SessionStore(database), turn.session)
+    assert session is not None  # a turn's row cannot outlive its session's
+    calls = [event for event in stored_events(database, turn) if event["type"] == "model_call"]
+    steps = [
+        ReplayedStep(
+            step=number,
+            history_drifted=session.digests[call["messages"] :][:1] != [call["prompt_digest"]],
+            prompt_tokens=call["prompt_tokens"],
+            cached_tokens=call["cached_tokens"],
+        )
+        for number, call in enumerate(calls, 1)
+    ]
+    today = build_prefix(Registry(), Bank(database))
+    drift = difflib.unified_diff(_lines(session.prefix), _lines(today), "recorded", "today", n=0, lineterm="")
+    return Replay(turn.id, list(drift), steps)
+
+
+def _lines(prefix: Prefix) -> list[str]:
+    return [*prefix.system.splitlines(), *(msgspec.json.encode(tool).decode() for tool in prefix.tools)]

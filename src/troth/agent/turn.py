@@ -1,0 +1,197 @@
+"""Wiring one turn together, and seeing that it always ends with an event that says how."""
+
+import asyncio
+from contextlib import closing, suppress
+from dataclasses import dataclass
+
+import msgspec
+
+from troth.agent.calls import Calls
+from troth.agent.loop import Ending, Loop
+from troth.agent.prompt import build_prefix, message_context, recall_for
+from troth.agent.session import Session, Setup, held
+from troth.agent.trace import Recorder
+from troth.agent.window import Window
+from troth.base import limits
+from troth.base.errors import StoreError, TrothError, UsageError, describe_os_error
+from troth.base.events import (
+    AssistantReply,
+    Emit,
+    MemoryRecalled,
+    Notice,
+    TurnFailed,
+    TurnResumed,
+    TurnStarted,
+)
+from troth.base.settings import Level, Settings
+from troth.base.text import new_id
+from troth.memory.bank import Bank
+from troth.models.chat import ChatModel, UserMessage
+from troth.models.connect import connect
+from troth.store.approvals import ApprovalStore
+from troth.store.changes import ChangeStore
+from troth.store.database import Database
+from troth.store.sessions import SessionStore
+from troth.store.traces import TraceStore
+from troth.tools.paging import Pager
+from troth.tools.registry import Registry
+from troth.tools.tool import Context
+from troth.trust.approvals import Answer, record_answer
+from troth.trust.gate import Gate
+from troth.trust.undo import Journal
+from troth.trust.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnRequest:
+    """With neither `text` nor `answer`, the session's unfinished turn goes on. None means "not given"."""
+
+    session: str
+    text: str | None = None
+    answer: tuple[str, Answer] | None = None
+    folder: str | None = None
+    added_folders: tuple[str, ...] = ()
+    level: Level | None = None
+    max_steps: int | None = None
+
+
+async def run_turn(request: TurnRequest, settings: Settings, deliver: Emit) -> None:
+    """Raises only for wrong usage. The last event is a reply, a request for approval, or a failure."""
+    try:
+        with held(settings, request.session), closing(Database(settings.database)) as database:
+            await _Turn(request, settings, database, deliver).run()
+    except UsageError:
+        raise
+    except (TrothError, OSError) as error:
+        deliver(TurnFailed(_describe(error), session=request.session))
+
+
+class _Turn:
+    def __init__(self, request: TurnRequest, settings: Settings, database: Database, deliver: Emit) -> None:
+        self._request, self._settings, self._database = request, settings, database
+        self._sessions, self._approvals = SessionStore(database), ApprovalStore(database)
+        self._memory, registry = Bank(database), Registry()
+        stored = Session.load(self._sessions, request.session)
+        if request.text is None and (stored is None or stored.is_finished()):
+            raise UsageError(f"Session {request.session} has no unfinished turn. Give a prompt.")
+
+        kept_folders = stored.setup.added_folders if stored and not request.folder else []
+        folder = request.folder or (stored.workspace if stored else ".")
+        workspace = Workspace(folder, [*dict.fromkeys([*kept_folders, *request.added_folders])], settings)
+        setup = _setup(request, settings, stored, workspace)
+        self._is_new_place = (
+            stored is None or stored.workspace != str(workspace.root) or bool(request.added_folders)
+        )
+        self._session = session = stored or Session(
+            self._sessions, request.session, "", build_prefix(registry, self._memory), setup
+        )
+        session.workspace, session.setup = str(workspace.root), setup
+
+        self._emit = Recorder(TraceStore(database), session.name, setup.turn, deliver)
+        self._gate = Gate(workspace, setup.level, session.name, self._approvals)
+        self._context = Context(
+            workspace=workspace,
+            journal=Journal(ChangeStore(database), workspace.root, setup.turn),
+            memory=self._memory,
+            pager=Pager(self._sessions, session.name, limits.RESULT_CHARS_SHOWN),
+            registry=registry,
+            session=session.name,
+            episode=setup.episode,
+            shell_timeout=settings.shell_timeout,
+        )
+        self._calls = Calls(session, self._sessions, self._gate, self._context, self._emit)
+
+    async def run(self) -> None:
+        self._begin()
+        try:
+            ending = await self._converse()
+        except asyncio.CancelledError:
+            ending = TurnFailed(
+                "Interrupted. The session is kept: `troth run --continue` goes on.", "cancelled"
+            )
+        except StoreError:
+            raise
+        except (TrothError, OSError) as error:
+            ending = TurnFailed(_describe(error))
+        if isinstance(ending, AssistantReply) and self._learns:
+            self._memory.record(self._session.name, "assistant", ending.text, "model")
+        self._emit.end(ending)
+
+    @property
+    def _learns(self) -> bool:
+        return self._session.setup.level != "student"
+
+    def _begin(self) -> None:
+        request, session = self._request, self._session
+        with self._database.transaction():
+            if request.answer:
+                record_answer(self._database, *request.answer, session.workspace)
+            session.save()
+            self._emit.begin(request.text)
+        if request.text is None:
+            self._emit(TurnResumed(session.setup.turn))
+            return
+        self._emit(TurnStarted(session.setup.turn, request.text))
+        waiting = any(approval.status == "pending" for approval in self._approvals.in_session(session.name))
+        self._approvals.lapse(session.name)
+        self._calls.abandon(awaited_approval=waiting)
+
+    async def _converse(self) -> Ending:
+        opens_session = not self._session.messages
+        model = None
+        try:
+            model = await connect(self._settings, self._emit)
+        finally:  # the user's words are kept even when there is no model to hear them
+            if self._request.text is not None:
+                self._add_message(self._request.text, model)
+        try:
+            for message in self._session.messages:
+                if isinstance(message, UserMessage):
+                    self._gate.note_user_words(message.text)
+            return await Loop(self._session, model, self._calls, self._context, self._emit).run(opens_session)
+        finally:
+            with suppress(asyncio.CancelledError):
+                await model.close()
+
+    def _add_message(self, text: str, model: ChatModel | None) -> None:
+        session, pager = self._session, self._context.pager
+        hits = recall_for(text, self._memory, session.name)
+        if hits:
+            self._emit(MemoryRecalled([hit.id for hit in hits]))
+        is_small = model is not None and model.wants_examples
+        context = message_context(self._context.workspace, hits, self._is_new_place, is_small)
+        pager.size = Window(model.context).message_size() if model else limits.RESULT_CHARS_SHOWN
+        shown = pager.first_page(text, {}, end_matters=True).text
+        if shown != text:
+            self._emit(
+                Notice("The message is too long to show whole; the model can page through it.", "warning")
+            )
+        with self._database.transaction():
+            if self._learns:
+                episode = self._memory.record(session.name, "user", text, "user")
+                session.setup.episode = self._context.episode = episode.id
+            session.setup.counted_from = len(session.messages)
+            session.append(UserMessage(shown, context))
+            session.save()
+
+
+def _setup(request: TurnRequest, settings: Settings, stored: Session | None, workspace: Workspace) -> Setup:
+    """A new turn takes today's settings; one that goes on keeps those it began with."""
+    added = [str(folder) for folder in workspace.added]
+    if request.text is not None or stored is None:
+        return Setup(
+            added_folders=added, level=settings.level, max_steps=settings.max_steps, turn=new_id("t")
+        )
+    return msgspec.structs.replace(
+        stored.setup,
+        added_folders=added,
+        level=request.level or stored.setup.level,
+        max_steps=request.max_steps or stored.setup.max_steps,
+        counted_from=stored.setup.counted_from if request.answer else len(stored.messages),
+    )
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{describe_os_error(error)}. `troth doctor` checks the set-up."
+    return str(error)

@@ -1,0 +1,67 @@
+"""The troth command: its subcommands, and errors as messages and exit codes."""
+
+import io
+import os
+import signal
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from troth import __version__
+from troth.base.errors import TrothError, UsageError, describe_os_error
+from troth.frontends.cli import approvals, doctor, memory, models, trace, turns, undo
+from troth.frontends.cli.output import FAILED, INTERRUPTED, WRONG_USAGE, tell
+
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="troth")
+@turns.session_options
+@click.pass_context
+def troth(context: click.Context, /, **options: Any) -> None:
+    """A local-first agent that remembers. With no command, a chat in this folder.
+
+    Example: troth run "Add milk to shopping.txt"
+    """
+    if context.invoked_subcommand is None:
+        turns.chat(**options)
+    elif any(options.values()):
+        raise click.UsageError(f"Put options after the command: troth {context.invoked_subcommand} ...")
+
+
+for command in (
+    turns.run,
+    approvals.approvals,
+    undo.undo,
+    memory.memory,
+    models.models,
+    trace.trace,
+    doctor.doctor,
+):
+    troth.add_command(command)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        code = troth.main(prog_name="troth", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        code = INTERRUPTED
+    except TrothError as error:
+        tell(f"Error: {error}", "red")
+        code = WRONG_USAGE if isinstance(error, UsageError) else FAILED
+    except OSError as error:
+        tell(f"Error: {describe_os_error(error)}. `troth doctor` checks the set-up.", "red")
+        code = FAILED
+    except Exception as error:
+        if os.environ.get("TROTH_DEBUG"):
+            raise
+        tell(f"Error: troth hit a bug ({error!r}). Run again with TROTH_DEBUG=1 for the traceback.", "red")
+        code = FAILED
+    sys.exit(code)

@@ -1,0 +1,182 @@
+"""`troth run`, and the line-by-line chat."""
+
+import sys
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from troth.base import limits
+from troth.base.errors import UsageError
+from troth.base.events import ApprovalRequested, AssistantReply, Event, TurnFailed
+from troth.base.settings import LEVELS, Level
+from troth.frontends.cli.output import (
+    FAILED,
+    INTERRUPTED,
+    REPLIED,
+    WAITING,
+    json_option,
+    tell,
+    users_database,
+)
+from troth.frontends.cli.view import View
+
+if TYPE_CHECKING:
+    from troth.agent.api import Agent
+    from troth.trust.approvals import Answer
+
+_OPTIONS = (
+    click.option("--cwd", metavar="DIR", help="The workspace. Default: the session's own, else this folder."),
+    click.option("--add-dir", "add_dirs", metavar="DIR", multiple=True, help="Another folder to work in."),
+    click.option("--session", metavar="NAME", help="Start or resume the session of this name."),
+    click.option("--continue", "latest", is_flag=True, help="Resume the workspace's latest session."),
+    click.option("--level", type=click.Choice(LEVELS), help="How much runs unasked. Default: intern."),
+    click.option(
+        "--max-steps", type=click.IntRange(1), metavar="N", help="Model calls in a turn. Default: 40."
+    ),
+)
+
+
+def session_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("prompt", required=False)
+@click.argument("dash", required=False, metavar="[-]")
+@session_options
+@json_option
+def run(prompt: str | None, dash: str | None, as_json: bool, **options: Any) -> int:
+    """Do one task and print the reply.
+
+    A "-" in place of PROMPT, or after it, reads stdin. With no PROMPT, a session's unfinished turn goes on.
+
+    Example: git diff | troth run "Review this" -
+    """
+    if dash not in (None, "-"):
+        raise click.UsageError('Put the prompt in quotes: troth run "..."')
+    if prompt is None and not (options["session"] or options["latest"]):
+        raise click.UsageError('Give a prompt: troth run "..."')
+    if prompt == "-":
+        prompt = _read_stdin()
+    elif dash:
+        prompt = f"{prompt}\n\n{_read_stdin()}"
+    agent = open_agent(**options, can_ask=not as_json)
+    return show_turn(agent.stream(prompt), agent.session, as_json)
+
+
+def chat(**options: Any) -> None:
+    agent = open_agent(**options, can_ask=True)
+    is_terminal = sys.stdin.isatty()
+    if is_terminal:
+        with suppress(ImportError):
+            import readline  # noqa: F401 (importing it gives input() editing and history)
+        tell(f"troth, session {agent.session}. Ctrl-C stops a turn; Ctrl-D or /exit leaves.", dim=True)
+    code = REPLIED
+    while True:
+        try:
+            line = input("> " if is_terminal else "").strip()
+        except EOFError:
+            break
+        if line in ("/exit", "/quit"):
+            break
+        if line:
+            code = show_turn(agent.stream(line), agent.session, as_json=False)
+    if is_terminal:
+        tell(f"\nTo come back: troth --session {agent.session}", dim=True)
+    raise click.exceptions.Exit(REPLIED if is_terminal else code)
+
+
+def open_agent(
+    *,
+    can_ask: bool,
+    session: str | None,
+    cwd: str | None = None,
+    add_dirs: tuple[str, ...] = (),
+    latest: bool = False,
+    level: Level | None = None,
+    max_steps: int | None = None,
+) -> "Agent":
+    from troth.agent.api import Agent
+
+    if latest and session:
+        raise click.UsageError("Give --session or --continue, not both.")
+    return Agent(
+        cwd,
+        add_dirs=add_dirs,
+        session=_latest_session(cwd or ".") if latest else session,
+        level=level,
+        max_steps=max_steps,
+        approve=_ask if can_ask and sys.stdin.isatty() and sys.stderr.isatty() else None,
+    )
+
+
+def show_turn(events: Generator[Event, None, None], session: str, as_json: bool) -> int:
+    """Print the turn as it happens, and return its exit code."""
+    view, last = View(as_json), None
+    try:
+        with closing(events):
+            for last in events:
+                view(last)
+    except KeyboardInterrupt:
+        view(TurnFailed(f"Interrupted. Session {session} is kept.", "cancelled", session=session))
+        return INTERRUPTED
+    if isinstance(last, ApprovalRequested):
+        tell(f"Waiting for an approval, with no terminal to ask on. {last.reason}", "yellow")
+        tell(f"  troth approvals allow {last.id}\n  troth approvals deny {last.id}")
+        return WAITING
+    return REPLIED if isinstance(last, AssistantReply) else FAILED
+
+
+def _ask(request: ApprovalRequested) -> "Answer":
+    tell(request.reason, "yellow")
+    for name in ("content", "old", "new"):
+        if name in request.arguments:
+            tell(f"  {name}: {str(request.arguments[name])[:2000]}")
+    if request.always:
+        tell(f'  "always" lets troth, in this workspace, {request.always}', dim=True)
+    _discard_typed_ahead()
+    click.echo(f"Allow? [y]es once, {'[a]lways, ' if request.always else ''}[N]o: ", nl=False, err=True)
+    answer = sys.stdin.readline().strip().lower()
+    if answer in ("a", "always") and request.always:
+        return "always"
+    return "once" if answer in ("y", "yes") else "no"
+
+
+def _discard_typed_ahead() -> None:
+    """A line typed before the question was shown is no answer to it."""
+    with suppress(ImportError):
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
+def _latest_session(folder: str) -> str:
+    from troth.store.sessions import SessionStore
+    from troth.trust.workspace import existing_folder
+
+    workspace = existing_folder(folder)
+    with users_database() as database:
+        name = SessionStore(database).latest(str(workspace))
+    if name is None:
+        raise UsageError(
+            f"There is no session to continue in {workspace}. Leave out --continue to start one."
+        )
+    return name
+
+
+def _read_stdin() -> str:
+    from troth.tools.encodings import detect_encoding
+
+    content = sys.stdin.buffer.read(limits.MESSAGE_CHARS * 4 + 1)
+    encoding = detect_encoding(content)
+    if encoding is None:
+        raise UsageError("stdin is binary, not text. Pipe in text, or name the file in the prompt.")
+    if len(text := encoding.shown(content)) > limits.MESSAGE_CHARS:
+        raise UsageError(
+            f"stdin is over the limit of {limits.MESSAGE_CHARS:,} characters. Save it and name the file in the prompt."
+        )
+    return text

@@ -1,0 +1,86 @@
+"""A turn's events on a plain terminal, or as JSON lines."""
+
+import json
+import sys
+from typing import Any
+
+import click
+
+from troth.base import events
+from troth.base.text import one_line, plural
+from troth.frontends.cli.output import print_json, printable, tell
+
+
+def call_summary(tool: str, arguments: dict[str, Any]) -> str:
+    shown = (
+        f"{name}={one_line(json.dumps(value, ensure_ascii=False), 60)}" for name, value in arguments.items()
+    )
+    return one_line(f"{tool} {' '.join(shown)}", 160)
+
+
+class View:
+    def __init__(self, as_json: bool = False) -> None:
+        self._as_json = as_json
+        self._line_is_open = False
+        self._bar: Any = None
+
+    def __call__(self, event: events.Event) -> None:
+        if self._as_json:
+            print_json(event)
+            if isinstance(event, events.TurnFailed) or getattr(event, "level", "") == "warning":
+                self._describe(event)
+        elif isinstance(event, events.TextDelta):
+            self._close_bar()
+            click.echo(printable(event.text), nl=False)
+            self._line_is_open = not event.text.endswith("\n")
+        elif isinstance(event, events.Progress):
+            self._advance(event)
+        else:
+            self._close_bar()
+            if self._line_is_open:
+                click.echo()
+                self._line_is_open = False
+            self._describe(event)
+
+    def _describe(self, event: events.Event) -> None:
+        match event:
+            case events.MemoryRecalled():
+                tell(f"· recalled {plural(len(event.ids), 'item')} from memory", dim=True)
+            case events.ToolCallStarted():
+                tell(f"· {call_summary(event.tool, event.arguments)}", dim=True)
+            case events.ToolCallResult() if event.status != "ok":
+                tell(f"  {event.tool} {event.status}: {one_line(event.text, 200)}", "yellow")
+            case events.ToolCallResult(verification="verified"):
+                tell(f"  {one_line(event.text, 200)} (verified)", "green")
+            case events.Notice(level="warning"):
+                tell(f"Warning: {event.text}", "yellow")
+            case events.Notice():
+                tell(event.text)
+            case events.TurnFailed():
+                tell(f"Error: {event.error}" if event.reason == "error" else event.error, "red")
+
+    def _advance(self, progress: events.Progress) -> None:
+        from tqdm import tqdm
+
+        if self._bar is None or (self._bar.desc, self._bar.total) != (progress.label, progress.total):
+            self._close_bar()
+            is_bytes = progress.unit == "bytes"
+            self._bar = tqdm(
+                desc=progress.label,
+                total=progress.total,
+                initial=progress.done,
+                unit="B" if is_bytes else f" {progress.unit}",
+                unit_scale=is_bytes,
+                leave=False,
+                disable=is_bytes and progress.total < 10**7,
+                mininterval=0.2 if sys.stderr.isatty() else 10,
+            )
+            self._bar.desc = progress.label  # a disabled bar keeps none
+        self._bar.update(progress.done - self._bar.n)
+        if progress.done >= progress.total:
+            self._close_bar()
+
+    def _close_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None

@@ -1,0 +1,60 @@
+"""Opening files for the file tools, with errors that tell the model what to do next."""
+
+import difflib
+import io
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from troth.base import limits
+from troth.base.errors import ToolError
+from troth.tools.encodings import Encoding, detect_encoding
+from troth.tools.walk import walk
+from troth.trust.workspace import Workspace
+
+
+def require_file(workspace: Workspace, path: Path) -> None:
+    shown = workspace.show(path)
+    if path.is_dir():
+        raise ToolError(f"{shown} is a folder. find_files lists it.")
+    if not path.exists():
+        raise ToolError(f"{shown} does not exist.{_lookalikes(workspace, path)}")
+    if not path.is_file():
+        raise ToolError(f"{shown} is a device, pipe or socket, not a file.")
+
+
+def whole_file(workspace: Workspace, path: Path) -> bytes:
+    require_file(workspace, path)
+    if (size := path.stat().st_size) > limits.EDITABLE_FILE_BYTES:
+        raise ToolError(
+            f"{workspace.show(path)} has {size:,} bytes, over the 16 MiB limit. Use a shell command."
+        )
+    return path.read_bytes()
+
+
+def text_encoding(workspace: Workspace, path: Path, content: bytes) -> Encoding:
+    encoding = detect_encoding(content)
+    if encoding is None:
+        size = path.stat().st_size
+        raise ToolError(
+            f"{workspace.show(path)} is a binary file ({size:,} bytes), not text that can be shown."
+        )
+    return encoding
+
+
+def open_text(workspace: Workspace, path: Path) -> TextIO:
+    """For a file of any size."""
+    with path.open("rb") as file:
+        encoding = text_encoding(workspace, path, file.read(limits.MIB))
+    stream = path.open("rb")
+    stream.seek(len(encoding.mark))
+    return io.TextIOWrapper(stream, encoding.codec, errors="replace")
+
+
+def _lookalikes(workspace: Workspace, path: Path) -> str:
+    if not workspace.contains(path):
+        return ""
+    names = {entry: entry.name.casefold() for entry in islice(walk(workspace, workspace.root), 2000)}
+    close = difflib.get_close_matches(path.name.casefold(), set(names.values()), n=3, cutoff=0.75)
+    found = [workspace.show(entry) for name in close for entry in names if names[entry] == name]
+    return f" Similar: {', '.join(found[:3])}" if found else ""

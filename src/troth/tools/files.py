@@ -1,0 +1,153 @@
+"""Reading and changing one text file."""
+
+import difflib
+import re
+from pathlib import Path
+
+from troth.base import limits
+from troth.base.errors import ToolError
+from troth.base.text import plural
+from troth.tools.disk import open_text, require_file, text_encoding, whole_file
+from troth.tools.encodings import Encoding, unix_lines, with_line_ends_of
+from troth.tools.paging import is_handle
+from troth.tools.tool import Context, Output, reads_path, tool, writes_path
+from troth.trust.effects import Effects
+from troth.trust.undo import digest
+
+_LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
+
+
+def _reads(context: Context, path: str, line: int) -> Effects:
+    return Effects() if is_handle(path) else reads_path(context, path)
+
+
+@tool(_reads)
+def read_file(context: Context, path: str, line: int = 1) -> Output:
+    """Read a text file, from its start or from a line."""
+    if is_handle(path):
+        page = context.pager.open(path)
+        return Output(page.text, seen=page.seen)
+    file = context.workspace.target(path).real
+    require_file(context.workspace, file)
+    if file.stat().st_size > limits.RESULT_CHARS_KEPT:
+        return _read_part(context, file, max(line, 1))
+    content = file.read_bytes()
+    text = text_encoding(context.workspace, file, content).shown(content)
+    lines = _line_count(text)
+    heading = f"{context.workspace.show(file)} has {plural(lines, 'line')}"
+    if line <= 1:
+        return Output(f"{heading}:\n{text}" if text else f"{heading}.", seen={str(file): digest(content)})
+    if line > lines:
+        raise ToolError(f"{heading}, so no line {line}.")
+    return Output(f"{heading}. From line {line}:\n" + text.split("\n", line - 1)[-1])
+
+
+@tool(writes_path)
+def write_file(context: Context, path: str, content: str) -> Output:
+    """Create a file, or replace all of one that you have read."""
+    file = _file_to_write(context, path)
+    if not file.exists():
+        return _save(context, file, content.encode(), "Created", is_known=True)
+    before = whole_file(context.workspace, file)
+    encoding = text_encoding(context.workspace, file, before)
+    if before and context.seen.get(str(file)) != digest(before):
+        state = (
+            "has changed since you read it"
+            if str(file) in context.seen
+            else "exists, and you have not read it all"
+        )
+        raise ToolError(f"{context.workspace.show(file)} {state}. Nothing was written. Use read_file first.")
+    after = encoding.encode(with_line_ends_of(encoding.exact(before), content))
+    return _save(context, file, after, "Replaced", is_known=True)
+
+
+@tool(writes_path)
+def append_file(context: Context, path: str, content: str) -> Output:
+    """Add lines at the end of a file."""
+    file = _file_to_write(context, path)
+    before = whole_file(context.workspace, file) if file.exists() else b""
+    encoding = text_encoding(context.workspace, file, before) if before else Encoding()
+    text = encoding.exact(before)
+    if text and not text.endswith(("\n", "\r")) and not content.startswith(("\n", "\r")):
+        content = "\n" + content
+    if text.endswith(("\n", "\r")) and not content.endswith(("\n", "\r")):
+        content += "\n"
+    after = encoding.encode(text + with_line_ends_of(text, content))
+    return _save(context, file, after, "Appended to", is_known=_knows(context, file, before))
+
+
+@tool(writes_path)
+def edit_file(context: Context, path: str, old: str, new: str) -> Output:
+    """Replace the one place in a file where the exact text old occurs with new."""
+    file = context.workspace.target(path).real
+    before = whole_file(context.workspace, file)
+    encoding = text_encoding(context.workspace, file, before)
+    text = encoding.exact(before)
+    if not old or old == new:
+        raise ToolError("old must be text from the file, and new must differ from it. append_file adds text.")
+    start, end = _only_match(text, old, context.workspace.show(file))
+    replaced = text[start:end]
+    new = with_line_ends_of(replaced if "\n" in unix_lines(replaced) else text, new)
+    after = encoding.encode(text[:start] + new + text[end:])
+    return _save(context, file, after, "Edited", is_known=_knows(context, file, before))
+
+
+def _only_match(text: str, old: str, shown: str) -> tuple[int, int]:
+    # The model sees every line end as \n.
+    pattern = re.compile(_LINE_END.join(map(re.escape, unix_lines(old).split("\n"))))
+    matches: list[re.Match[str]] = []
+    while len(matches) < 10 and (match := pattern.search(text, matches[-1].start() + 1 if matches else 0)):
+        matches.append(match)
+    if len(matches) == 1:
+        return matches[0].span()
+    if matches:
+        numbers = ", ".join(str(unix_lines(text[: match.start()]).count("\n") + 1) for match in matches)
+        raise ToolError(
+            f"old occurs more than once in {shown}, at lines {numbers}. Nothing changed. "
+            "Include more of the text around it."
+        )
+    wanted = max(old.splitlines() or [old], key=len)[:300]
+    close = difflib.get_close_matches(
+        wanted, [line[:300] for line in text.splitlines()[:5000]], n=1, cutoff=0.5
+    )
+    hint = f"The closest line is:\n{close[0]}" if close else "Read the file and copy the text exactly."
+    raise ToolError(f"old does not occur in {shown}. Nothing changed. {hint}")
+
+
+def _read_part(context: Context, file: Path, first: int) -> Output:
+    with open_text(context.workspace, file) as stream:
+        line = 1
+        while line < first and (piece := stream.readline(limits.MIB)):
+            line += piece.endswith("\n")
+        text = stream.read(limits.RESULT_CHARS_KEPT)
+        has_more = bool(stream.read(1))
+    shown = context.workspace.show(file)
+    if not text:
+        raise ToolError(f"{shown} ends before line {first}.")
+    last = first + text.count("\n")
+    rest = f"\n[The file goes on: read_file with line={max(last, first + 1)}]" if has_more else ""
+    return Output(f"{shown} has {file.stat().st_size:,} bytes. From line {first}:\n{text}{rest}")
+
+
+def _file_to_write(context: Context, path: str) -> Path:
+    if path.endswith("/"):
+        raise ToolError(f"{path} names a folder. Give a file's path; its folders are made as needed.")
+    return context.workspace.target(path).real
+
+
+def _knows(context: Context, file: Path, content: bytes) -> bool:
+    return not content or context.seen.get(str(file)) == digest(content)
+
+
+def _save(context: Context, file: Path, content: bytes, verb: str, is_known: bool) -> Output:
+    if len(content) > limits.EDITABLE_FILE_BYTES:
+        raise ToolError("The file would be over the 16 MiB limit. Nothing changed.")
+    verification = context.journal.put(file, content)
+    if verification != "verified":
+        return Output(f"{context.workspace.show(file)} does not hold what was written.", True, verification)
+    seen = {str(file): digest(content)} if is_known else {}
+    return Output(f"{verb} {context.workspace.show(file)}.", verification=verification, seen=seen)
+
+
+def _line_count(text: str) -> int:
+    return text.count("\n") + (bool(text) and not text.endswith("\n"))

@@ -1,0 +1,93 @@
+"""A tool is a typed function that declares its effects."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from troth.base.errors import ToolError
+from troth.base.events import Verification
+from troth.base.text import one_line
+from troth.memory.bank import Bank
+from troth.models.chat import ToolSpec
+from troth.tools.paging import Pager
+from troth.trust.effects import Effects
+from troth.trust.undo import Journal
+from troth.trust.workspace import Workspace
+
+if TYPE_CHECKING:
+    from troth.tools.registry import Registry
+
+_JSON_TYPES = {str: "string", int: "integer", bool: "boolean", dict[str, Any]: "object"}
+
+
+@dataclass
+class Context:
+    """What a running tool may use."""
+
+    workspace: Workspace
+    journal: Journal
+    memory: Bank
+    pager: Pager
+    registry: "Registry"
+    session: str
+    episode: str | None  # the user's message that began this turn
+    shell_timeout: float
+    seen: dict[str, str] = field(default_factory=dict)  # path to digest, for files the model has read
+    has_outside_text: bool = False
+
+
+class Output(msgspec.Struct):
+    text: str
+    failed: bool = False
+    verification: Verification = "unverified"
+    seen: dict[str, str] = {}
+    end_matters: bool = False  # when clipped, show the last lines too
+
+
+ToolFunction = Callable[..., Output | Awaitable[Output]]
+
+
+class Tool:
+    def __init__(self, function: ToolFunction, effects: Callable[..., Effects]) -> None:
+        self.run = function
+        self.effects = effects
+        self.name = function.__name__
+        self._parameters = {p.name: p for p in list(inspect.signature(function).parameters.values())[1:]}
+        properties = {name: {"type": _JSON_TYPES[p.annotation]} for name, p in self._parameters.items()}
+        required = [name for name, p in self._parameters.items() if p.default is p.empty]
+        schema = {"type": "object", "properties": properties, "required": required}
+        self.spec = ToolSpec(self.name, " ".join(str(function.__doc__).split()), schema)
+
+    def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Every argument, typed and with defaults filled in."""
+        usage = f"Nothing ran. Call {self.spec.signature}."
+        if unknown := arguments.keys() - self._parameters.keys():
+            raise ToolError(f"Unknown argument: {one_line(', '.join(sorted(unknown)), 200)}. {usage}")
+        checked = {}
+        for name, parameter in self._parameters.items():
+            value = arguments.get(name)
+            if value is None and parameter.default is parameter.empty:
+                raise ToolError(f"Missing argument: {name}. {usage}")
+            try:
+                given = parameter.default if value is None else value
+                checked[name] = msgspec.convert(given, parameter.annotation, strict=False)
+            except msgspec.ValidationError as error:
+                kind = _JSON_TYPES[parameter.annotation]
+                raise ToolError(f"The argument {name} must be a JSON {kind}. {usage}") from error
+        return checked
+
+
+def tool(effects: Callable[..., Effects]) -> Callable[[ToolFunction], Tool]:
+    """The docstring is what the model reads. `effects` takes the function's own arguments."""
+    return lambda function: Tool(function, effects)
+
+
+def reads_path(context: Context, path: str, **_: object) -> Effects:
+    return Effects(reads=(context.workspace.target(path),))
+
+
+def writes_path(context: Context, path: str, **_: object) -> Effects:
+    return Effects(writes=(context.workspace.target(path),))

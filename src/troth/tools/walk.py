@@ -1,0 +1,50 @@
+"""Walking the workspace without leaving it."""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from troth.trust.workspace import Workspace
+
+_GENERATED = frozenset(
+    {
+        ".git",
+        ".hg",
+        ".svn",
+        ".venv",
+        "venv",
+        "node_modules",
+        "__pycache__",
+        ".mypy_cache",
+        ".ruff_cache",
+        ".tox",
+    }
+)
+
+
+def entries(workspace: Workspace, folder: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as found:
+        return sorted(
+            (entry for entry in found if not workspace.hides(Path(entry.path))), key=lambda e: e.name
+        )
+
+
+def walk(workspace: Workspace, top: Path) -> Iterator[Path]:
+    """Files, shallowest first. Generated folders, linked folders and links that lead outside are skipped."""
+    folders = deque([top])
+    while folders:
+        try:
+            found = entries(workspace, folders.popleft())
+        except OSError:
+            continue
+        for entry in found:
+            path = Path(entry.path)
+            if entry.is_symlink():
+                real = Path(os.path.realpath(path))
+                if workspace.contains(real) and not workspace.hides(real) and real.is_file():
+                    yield path
+            elif entry.is_file():
+                yield path
+            elif entry.is_dir() and entry.name not in _GENERATED:
+                folders.append(path)
