@@ -3,12 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from troth.base.version import VERSION
+
 if TYPE_CHECKING:
     from troth.agent.api import Agent
     from troth.base.errors import TrothError
     from troth.memory.api import Memory
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = ["Agent", "Memory", "TrothError"]
 
 _MODULES = {"Agent": "troth.agent.api", "Memory": "troth.memory.api", "TrothError": "troth.base.errors"}

@@ -2,14 +2,15 @@
 
 import asyncio
 import inspect
+from collections.abc import Awaitable
 from typing import Any, NamedTuple
 
 import msgspec
 
 from troth.agent.repeats import warning_for
 from troth.agent.session import Session, answered_calls, fingerprint
-from troth.base.errors import StoreError, TrothError, describe_os_error
-from troth.base.events import CallStatus, Emit, ToolCallResult, ToolCallStarted, Verification
+from troth.base.errors import StoreError, ToolError, TrothError, describe_os_error
+from troth.base.events import CallStatus, Emit, MalformedCall, ToolCallResult, ToolCallStarted, Verification
 from troth.base.text import well_formed
 from troth.base.threads import in_background
 from troth.models.chat import AssistantMessage, ToolCall, ToolResult
@@ -78,11 +79,15 @@ class Calls:
     def _plan(self, call: ToolCall) -> _Job | ToolResult | Approval:
         if cut_off := self._cut_off(call):
             return cut_off
-        if call.malformed:
-            return ToolResult(call.id, call.name, "error", call.malformed)
         try:
+            if call.malformed:
+                raise ToolError(call.malformed)
             tool = self._context.registry.find(call.name)
             arguments = tool.check(call.arguments)
+        except ToolError as error:
+            self._emit(MalformedCall(str(error)))
+            return ToolResult(call.id, call.name, "error", str(error))
+        try:
             effects = tool.effects(self._context, **arguments)
             decision = self._gate.decide(call, effects, may_repeat=fingerprint(call) in self._in_doubt)
         except StoreError:
@@ -114,20 +119,18 @@ class Calls:
             self._finish(result, output.verification)
 
     async def _perform(self, job: _Job) -> Output:
-        def start() -> Any:
+        def start() -> Output | Awaitable[Output]:
             return job.tool.run(self._context, **job.arguments)
 
         try:
-            output: Output
-            if inspect.iscoroutinefunction(job.tool.run):
-                output = await start()
-            else:  # a change runs here, where Ctrl-C cannot leave it half done
-                output = start() if job.changes else await in_background(start)
+            # A change runs on this thread, where Ctrl-C cannot leave it half done.
+            runs_here = job.changes or inspect.iscoroutinefunction(job.tool.run)
+            output = start() if runs_here else await in_background(start)
+            return output if isinstance(output, Output) else await output
         except StoreError:
             raise
         except Exception as error:  # whatever a tool raises, its call gets a result
             return Output(_describe(error), failed=True)
-        return output
 
     def _finish(self, result: ToolResult, verification: Verification = "unverified") -> None:
         result = msgspec.structs.replace(

@@ -9,7 +9,7 @@ from troth.agent.calls import Calls
 from troth.agent.examples import EXAMPLES
 from troth.agent.session import Session
 from troth.agent.window import Window
-from troth.base.events import ApprovalRequested, AssistantReply, Emit, ModelCall, Notice, TurnFailed
+from troth.base.events import ApprovalRequested, AssistantReply, Emit, MalformedCall, ModelCall, Notice, TurnFailed
 from troth.base.text import plural
 from troth.models.chat import AssistantMessage, ChatModel, ChatRequest, Completion, Correction
 from troth.tools.tool import Context
@@ -58,6 +58,8 @@ class Loop:
             completion = await self._ask_model(resting, opens_session)
             steps, opens_session = steps + 1, False
             message = completion.message
+            if completion.unusable:
+                self._emit(MalformedCall(completion.unusable))
             if completion.unusable or not (message.calls or message.text.strip()):
                 unusable_answers += 1
                 if unusable_answers > (1 if completion.unusable else _RETRIES_OF_UNUSABLE_ANSWERS):

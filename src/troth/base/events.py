@@ -41,6 +41,12 @@ class ModelCall(Event, tag="model_call"):
     prompt_digest: str
 
 
+class MalformedCall(Event, tag="malformed_call"):
+    """Unreadable output, an unknown tool, or arguments that do not fit the tool."""
+
+    error: str
+
+
 class TextDelta(Event, tag="text_delta"):
     text: str
 

@@ -67,7 +67,10 @@ class PromptTokens:
         starts = [(done, tokens) for done, tokens in self._known if turns[: len(done)] == done]
         done, tokens = max(starts, key=lambda start: len(start[0]), default=([], self._frame.opening))
         closing = dict(zip(("system", "user", "assistant"), self._frame[1:], strict=True))
-        if content := [part for turn in turns[len(done) :] for part in (turn.text, *closing[turn.role])]:
+        content: list[str | int] = []
+        for turn in turns[len(done) :]:
+            content += [turn.text, *closing[turn.role]]
+        if content:
             tokens = tokens + await _tokenize(self._server, content, is_template=False)
             self._known = [*self._known[:1], (turns, tokens)]  # the prefix, and the newest prompt
         return tokens

@@ -53,7 +53,7 @@ class Database:
 
     @contextmanager
     def transaction(self, durable: bool = False) -> Iterator[None]:
-        """Every commit survives a killed process; a durable one waits for the disk, so survives a power cut."""
+        """Every commit survives a killed process; a durable one survives a power cut too."""
         with self._explained():
             if self._connection.in_transaction:
                 yield

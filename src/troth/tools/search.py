@@ -19,7 +19,7 @@ _LINE_SHOWN = 240
 
 @tool(reads_path)
 def find_files(context: Context, path: str = ".", glob: str = "", text: str = "") -> Output:
-    """List a folder. With glob, find files by name. With text (or a regex), find the lines that contain it."""
+    """List a folder. With glob, find files by name. With text (or a regex), find lines in files."""
     workspace = context.workspace
     top = workspace.target(path).real
     if not top.is_dir():

@@ -7,7 +7,7 @@ import zlib
 
 import httpx2
 
-from troth import __version__
+from troth.base.version import VERSION
 from troth.base import limits
 from troth.base.errors import ToolError
 from troth.base.network import client_options, describe_network_error
@@ -17,7 +17,7 @@ from troth.tools.tool import Context, Output, tool
 from troth.trust.effects import Effects
 
 _REDIRECTS = 5
-_HEADERS = {"User-Agent": f"troth/{__version__}", "Accept-Encoding": "gzip"}
+_HEADERS = {"User-Agent": f"troth/{VERSION}", "Accept-Encoding": "gzip"}
 _META_CHARSET = re.compile(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.IGNORECASE)
 
 

@@ -8,14 +8,14 @@ from typing import Any, NoReturn
 
 import click
 
-from troth import __version__
+from troth.base.version import VERSION
 from troth.base.errors import TrothError, UsageError, describe_os_error
 from troth.frontends.cli import approvals, doctor, memory, models, trace, turns, undo
 from troth.frontends.cli.output import FAILED, INTERRUPTED, WRONG_USAGE, tell
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="troth")
+@click.version_option(VERSION, prog_name="troth")
 @turns.session_options
 @click.pass_context
 def troth(context: click.Context, /, **options: Any) -> None:

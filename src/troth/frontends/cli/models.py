@@ -127,7 +127,7 @@ def status(as_json: bool) -> None:
         where = f"{running.model} on {running.runtime} at {running.url}"
         click.echo(
             printable(
-                f"{where}: {plural(running.threads, 'thread')}, context {running.context:,}, pid {running.pid}"
+                f"{where}: {plural(running.threads, 'thread')}, context {running.context:,}"
             )
         )
     else:

@@ -177,6 +177,6 @@ def _read_stdin() -> str:
         raise UsageError("stdin is binary, not text. Pipe in text, or name the file in the prompt.")
     if len(text := encoding.shown(content)) > limits.MESSAGE_CHARS:
         raise UsageError(
-            f"stdin is over the limit of {limits.MESSAGE_CHARS:,} characters. Save it and name the file in the prompt."
+            f"stdin is over the limit of {limits.MESSAGE_CHARS:,} characters. Name a file instead."
         )
     return text

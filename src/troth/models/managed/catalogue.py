@@ -44,9 +44,10 @@ CATALOGUE = (
     Entry("qwen3-1.7b", "unsloth/Qwen3-1.7B-GGUF",
           "Qwen3-1.7B-Q4_K_M.gguf", 1.1 * _GB, 3.5 * _GB, 1, 8192, "<think>\n\n</think>\n\n"),
     Entry("smollm3-3b", "HuggingFaceTB/SmolLM3-3B",
-          Conversion("smollm3", "smaug-bpe", "Q4_0"), 6.2 * _GB, 7.5 * _GB, 4, 16384, "<think>\n\n</think>\n"),
+          Conversion("smollm3", "smaug-bpe", "Q4_0"), 6.2 * _GB, 7.5 * _GB, 4, 16384,
+          "<think>\n\n</think>\n"),
     Entry("smollm2-1.7b", "HuggingFaceTB/SmolLM2-1.7B-Instruct",
-          Conversion("llama", "smollm", "Q8_0"), 3.4 * _GB, 0, 1, 8192),
+          Conversion("llama", "smollm", "Q4_0"), 3.4 * _GB, 0, 1, 8192),
     Entry("smollm2-135m", "HuggingFaceTB/SmolLM2-135M-Instruct",
           Conversion("llama", "smollm", "Q8_0"), 0.27 * _GB, 0, 1, 8192, for_tests_only=True),
 )

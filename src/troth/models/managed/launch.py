@@ -14,6 +14,7 @@ from troth.base.files import private_folder
 from troth.base.network import client_options
 from troth.base.text import one_line
 from troth.models.managed.catalogue import Entry
+from troth.models.managed.hardware import this_machine
 from troth.models.managed.runtimes import Runtime
 
 _SAVED_PREFIXES = 4  # each takes a few hundred megabytes
@@ -59,6 +60,8 @@ def llama_server_command(plan: Plan) -> tuple[list[str], dict[str, str]]:
             "ngram-simple",
         ],
     }
+    if not this_machine().has_gpu and "--flash-attn [on|off" in usage:
+        where_known["--flash-attn"] = ["off"]  # on a CPU it slows generation by about a quarter
     for flag, values in where_known.items():
         if flag in usage:
             command += [flag, *values]

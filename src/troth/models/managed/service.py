@@ -127,7 +127,7 @@ def exclusively(cache: Path, emit: Emit) -> Iterator[None]:
             lock.release()
     except OSError as error:
         raise TrothError(
-            f"Cannot set up the model ({describe_os_error(error)}). Check the space and permissions of {cache}."
+            f"Cannot set up the model ({describe_os_error(error)}). Check the disk of {cache}."
         ) from error
 
 

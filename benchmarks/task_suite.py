@@ -1,0 +1,145 @@
+"""Runs the everyday tasks on any model URL, through troth or through the plain loop.
+
+python benchmarks/task_suite.py http://127.0.0.1:8080 [--loop troth|plain|both] [--split tuning|held-out|all]
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import plain_loop
+from tasks import PAGES, TASKS, Task
+
+from troth import Agent
+
+MAX_STEPS = 8
+
+
+@dataclass
+class Outcome:
+    task: Task
+    solved: bool = False
+    reply: str = ""
+    seconds: float = 0
+    model_calls: int = 0
+    malformed: int = 0
+    earlier_tokens: int = 0  # summed over later steps: the size of the step before's prompt
+    reused_tokens: int = 0
+    log: list[str] = field(default_factory=list)
+
+
+class _Site(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        self.send_response(200 if self.path in PAGES else 404)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+        self.wfile.write(f"<html><body>{PAGES.get(self.path, 'Not found')}</body></html>".encode())
+
+    def log_message(self, *arguments: object) -> None:
+        pass
+
+
+def attempt(task: Task, loop: str, url: str, site: str) -> Outcome:
+    def permits(tool: str, arguments: dict[str, object]) -> bool:
+        if tool == "shell":
+            return str(arguments["command"]).strip() == task.command
+        return tool == "fetch_url" and str(arguments["url"]).startswith(f"{site}/")
+
+    outcome, started = Outcome(task), time.monotonic()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["TROTH_HOME"] = f"{scratch}/state"
+        folder = Path(scratch, "work")
+        folder.mkdir()
+        for name, text in task.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+        for number, prompt in enumerate((*task.earlier, task.prompt.replace("{site}", site))):
+            if loop == "troth":
+                _through_troth(url, folder, prompt, permits, outcome)
+            else:
+                outcome.reply, log = plain_loop.run(url, folder, f"s{number}", prompt, MAX_STEPS, permits)
+                outcome.log += log
+                outcome.model_calls += len(log)
+                outcome.malformed += sum(line.startswith("malformed") for line in log)
+        outcome.solved = task.is_solved(folder, outcome.reply)
+    outcome.seconds = time.monotonic() - started
+    return outcome
+
+
+def _through_troth(url: str, folder: Path, prompt: str, permits: plain_loop.Permits, outcome: Outcome) -> None:
+    agent = Agent(
+        folder,
+        model_url=url,
+        level="intern",
+        max_steps=MAX_STEPS,
+        approve=lambda request: "once" if permits(request.tool, request.arguments) else "no",
+    )
+    outcome.reply, earlier = "", 0
+    for event in agent.stream(prompt):
+        if event.type == "model_call":
+            outcome.model_calls += 1
+            outcome.earlier_tokens += earlier
+            outcome.reused_tokens += min(event.cached_tokens, earlier)
+            earlier = event.prompt_tokens
+        elif event.type == "tool_call_started":
+            outcome.log.append(f"{event.tool} {json.dumps(event.arguments)}")
+        elif event.type == "tool_call_result" and event.status != "ok":
+            outcome.log.append(f"  {event.status}: {event.text}")
+        elif event.type == "malformed_call":
+            outcome.malformed += 1
+        elif event.type == "assistant_reply":
+            outcome.reply = event.text
+        elif event.type == "turn_failed":
+            outcome.log.append(event.error)
+
+
+def report(loop: str, outcomes: list[Outcome]) -> None:
+    def solved(selected: list[Outcome]) -> str:
+        return f"{sum(outcome.solved for outcome in selected)}/{len(selected)}"
+
+    print(f"\n{loop:10}{'1-2 steps':>11}{'longer':>9}{'all':>9}")
+    for split, wanted in (("tuning", [False]), ("held out", [True]), ("all", [False, True])):
+        part = [outcome for outcome in outcomes if outcome.task.held_out in wanted]
+        short, longer = ([each for each in part if (each.task.steps > 2) == side] for side in (False, True))
+        print(f"{split:10}{solved(short):>11}{solved(longer):>9}{solved(part):>9}")
+    calls, malformed = sum(each.model_calls for each in outcomes), sum(each.malformed for each in outcomes)
+    print(f"malformed calls: {malformed} in {calls} steps")
+    print(f"seconds a task: {sum(each.seconds for each in outcomes) / len(outcomes):.1f}")
+    if earlier := sum(each.earlier_tokens for each in outcomes):
+        reused = sum(each.reused_tokens for each in outcomes)
+        print(f"earlier prompt tokens reused: {reused:,} of {earlier:,} ({reused / earlier:.2%})")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("url")
+    parser.add_argument("--loop", choices=("troth", "plain", "both"), default="both")
+    parser.add_argument("--split", choices=("tuning", "held-out", "all"), default="all")
+    parser.add_argument("--only", nargs="+", metavar="TASK", choices=[task.name for task in TASKS])
+    options = parser.parse_args()
+    tasks = [task for task in TASKS if options.split in ("all", "held-out" if task.held_out else "tuning")]
+    tasks = [task for task in tasks if not options.only or task.name in options.only]
+
+    site = ThreadingHTTPServer(("127.0.0.1", 0), _Site)
+    threading.Thread(target=site.serve_forever, daemon=True).start()
+    for loop in ("troth", "plain") if options.loop == "both" else (options.loop,):
+        outcomes = []
+        for task in tasks:
+            outcomes.append(outcome := attempt(task, loop, options.url, f"http://127.0.0.1:{site.server_port}"))
+            verdict = "solved" if outcome.solved else "FAILED"
+            print(f"{loop} {task.name}: {verdict} in {outcome.seconds:.0f} s", file=sys.stderr, flush=True)
+            if not outcome.solved and not task.held_out:  # how a held-out task failed stays unseen
+                print(*(f"    {line[:300]}" for line in (*outcome.log, outcome.reply)), sep="\n", file=sys.stderr)
+        report(loop, outcomes)
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()
