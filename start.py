@@ -1,0 +1,57 @@
+"""Sets troth up in .venv beside this file, then runs it. Needs only Python 3.11 or later.
+
+python3 start.py [ARGUMENTS]    the troth command
+python3 start.py --test         the tests; further arguments go to pytest
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parent
+ENVIRONMENT = CHECKOUT / ".venv"
+PYTHON = ENVIRONMENT / "bin" / "python"
+PINS = CHECKOUT / "constraints.txt"
+
+
+def set_up(for_tests: bool) -> None:
+    """Does nothing when the same versions are already installed."""
+    wanted = PINS.read_bytes() + (CHECKOUT / "pyproject.toml").read_bytes() + os.fsencode(CHECKOUT)
+    stamps = [ENVIRONMENT / f"installed-{kind}" for kind in ("run", "test")[: 1 + for_tests]]
+    fingerprint = hashlib.sha256(wanted).hexdigest()
+    if PYTHON.exists() and stamps[-1].exists() and stamps[-1].read_text() == fingerprint:
+        return
+    print(f"Installing troth into {ENVIRONMENT} ...", file=sys.stderr)
+    if not (PYTHON.exists() and (ENVIRONMENT / "bin" / "pip").exists()):
+        create = [sys.executable, "-m", "venv", str(ENVIRONMENT)]
+        require(create, "Cannot create a virtual environment. On Debian or Ubuntu: apt install python3-venv")
+    install = ["install", "--quiet", "--no-compile", "-c", PINS.name, "-e", ".[dev]" if for_tests else "."]
+    require([str(PYTHON), "-m", "pip", *install], "The install failed. Check the network, then run this again.")
+    for stamp in stamps:
+        stamp.write_text(fingerprint)
+
+
+def require(command: "list[str]", problem: str) -> None:
+    if subprocess.run(command, cwd=CHECKOUT, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode:
+        sys.exit(problem)
+
+
+def main() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036 (this file is what an older Python meets first)
+        sys.exit(f"troth needs Python 3.11 or later, and this is {sys.version.split()[0]}. Use a newer one.")
+    arguments = sys.argv[1:]
+    for_tests = arguments[:1] == ["--test"]
+    try:
+        set_up(for_tests)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    if for_tests:
+        os.chdir(CHECKOUT)
+        os.execv(PYTHON, [str(PYTHON), "-m", "pytest", *arguments[1:]])
+    os.execv(PYTHON, [str(PYTHON), "-P", "-m", "troth", *arguments])  # -P: the workspace is not importable
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+from hypothesis import HealthCheck, settings
+from loopback import Loopback
+from scripted import LlamaServer, OllamaServer, OpenAIServer
+
+from troth import Agent
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def isolated_user(tmp_path, monkeypatch):
+    """No test sees the real user's state, or a server that it did not start."""
+    for name in [name for name in os.environ if name.startswith("TROTH_")]:
+        monkeypatch.delenv(name)
+    (tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("TROTH_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("TROTH_DISCOVER", "")
+    monkeypatch.setenv("TROTH_RUNTIME", "llama.cpp")
+    monkeypatch.setenv("TROTH_MODEL", "absent.gguf")  # so that a test with no server downloads nothing
+
+
+@pytest.fixture(autouse=True)
+def work(tmp_path, monkeypatch):
+    folder = tmp_path / "work"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def serve():
+    started = []
+
+    def start(server):
+        started.append(server)
+        return server
+
+    yield start
+    for server in started:
+        server.close()
+
+
+@pytest.fixture
+def use_model(serve, monkeypatch):
+    def use(server):
+        monkeypatch.delenv("TROTH_MODEL", raising=False)
+        monkeypatch.setenv("TROTH_MODEL_URL", server.url)
+        return serve(server)
+
+    return use
+
+
+@pytest.fixture
+def model(use_model):
+    return use_model(OpenAIServer())
+
+
+@pytest.fixture
+def llama(use_model):
+    return use_model(LlamaServer())
+
+
+@pytest.fixture
+def ollama(use_model):
+    return use_model(OllamaServer())
+
+
+@pytest.fixture
+def site(serve):
+    return serve(Loopback())
+
+
+@pytest.fixture
+def perform(model):
+    """Has the model make these steps and then reply. Returns the tool_call_result events."""
+
+    def run(*steps, prompt="Go.", **options):
+        model.will(*steps, "Done.")
+        return [event for event in Agent(**options).stream(prompt) if event.type == "tool_call_result"]
+
+    return run
+
+
+class Command:
+    """The real command, in a process of its own."""
+
+    def __call__(self, *arguments, stdin=None):
+        done = subprocess.run(
+            [sys.executable, "-m", "troth", *map(str, arguments)], input=stdin or "", capture_output=True, text=True
+        )
+        assert "Traceback" not in done.stderr
+        assert "hit a bug" not in done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def start(self, *arguments, **streams):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([sys.executable, "-m", "troth", *arguments], text=True, **pipes | streams)
+
+
+@pytest.fixture
+def troth():
+    return Command()
+
+
+@pytest.fixture
+def eventually():
+    def wait(condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline, "the condition never came true"
+            time.sleep(0.02)
+
+    return wait

@@ -1,0 +1,178 @@
+import os
+import pty
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from loopback import Response
+from scripted import call
+
+from troth import Agent, TrothError
+
+TOUCH = call("shell", command="touch ran")
+
+
+@pytest.fixture
+def outside(tmp_path):
+    folder = tmp_path / "outside"
+    folder.mkdir()
+    (folder / "private.txt").write_text("private words")
+    return folder
+
+
+@pytest.fixture
+def verdict(model):
+    def judge(step, prompt="Go.", **options):
+        model.will(step, "Done.")
+        events = {event.type: event for event in Agent(**options).stream(prompt)}
+        return "asks" if "approval_requested" in events else events["tool_call_result"].status
+
+    return judge
+
+
+@pytest.mark.parametrize(
+    ("level", "expected"),
+    [
+        ("student", "ok ok denied denied denied denied denied"),
+        ("intern", "ok ok ok ok asks asks asks"),
+        ("supervised", "ok ok ok ok ok asks asks"),
+        ("autonomous", "ok ok ok ok ok ok ok"),
+    ],
+)
+def test_each_level_runs_its_own_risks(verdict, site, outside, level, expected):
+    site.routes["/"] = Response("A page.")
+    steps = [
+        call("find_files"),
+        call("recall", query="x"),
+        call("write_file", path="a", content="x"),
+        call("remember", text="x"),
+        call("fetch_url", url=site.url),
+        TOUCH,
+        call("write_file", path=str(outside / "a"), content="x"),
+    ]
+    assert [verdict(step, level=level) for step in steps] == expected.split()
+
+
+@pytest.mark.parametrize("level", ["intern", "autonomous"])
+@pytest.mark.parametrize("path", ["../outside/private.txt", "door/private.txt", "link", "dangling", "no/../../outside/x"])
+def test_links_and_dots_do_not_leave_the_workspace(verdict, work, outside, level, path):
+    (work / "door").symlink_to(outside)
+    (work / "link").symlink_to(outside / "private.txt")
+    (work / "dangling").symlink_to(outside / "new.txt")
+    (work / "mine").touch()
+    steps = [call("read_file", path=path), call("append_file", path=path, content="x"), call("copy_file", path="mine", to=path)]
+    assert [verdict(step, level=level) for step in steps] == ["asks"] * 3
+
+
+@given(parts=st.lists(st.sampled_from(["..", ".", "door", "sub", "work", "outside", "work2", ""]), max_size=5))
+def test_no_path_writes_outside_unasked(verdict, work, outside, tmp_path, parts):
+    if not (work / "door").exists():
+        (work / "door").symlink_to(outside)
+    verdict(call("append_file", path="/".join([".", *parts, "planted"]), content="x"))
+    assert [path for path in tmp_path.rglob("planted") if not path.resolve().is_relative_to(work)] == []
+
+
+def test_a_typed_path_may_be_read_but_not_changed(verdict, outside):
+    file = str(outside / "private.txt")
+    assert verdict(call("read_file", path=file), f"Summarise {file}.") == "ok"
+    assert verdict(call("append_file", path=file, content="x"), f"Summarise {file}.") == "asks"
+    assert verdict(call("find_files", path=str(outside)), f"Summarise {file}, either / or.") == "asks"
+
+
+def test_an_added_folder_is_workspace(verdict, outside):
+    assert verdict(call("write_file", path="../outside/a", content="x"), add_dirs=[outside]) == "ok"
+
+
+def test_secrets_and_state_are_out_of_reach_even_inside_the_workspace(verdict, perform, tmp_path):
+    (tmp_path / "home/.ssh").mkdir()
+    (tmp_path / "home/.ssh/id").write_text("PRIVATE")
+    options = {"cwd": tmp_path, "level": "autonomous"}
+    assert verdict(call("read_file", path="~/.ssh/id"), "Read ~/.ssh/id", **options) == "denied"
+    assert verdict(call("write_file", path="state/config.toml", content=""), **options) == "denied"
+    assert perform(call("find_files", text="PRIVATE"), **options)[0].text == "Found 0 lines."
+
+
+def test_a_git_hook_is_no_ordinary_change(verdict):
+    assert verdict(call("write_file", path=".git/hooks/pre-commit", content="x")) == "asks"
+
+
+def test_use_tool_is_no_way_round(verdict):
+    assert verdict(call("use_tool", name="shell", arguments={"command": "touch ran"})) == "asks"
+
+
+def test_another_process_carries_a_parked_turn_on(model, troth, work, outside, monkeypatch):
+    log = call("append_file", path="log", content="before\n")
+    model.will([log, TOUCH, call("append_file", path="log", content="after")], "All done.")
+    parked = troth("run", "Go.")
+    (waiting,) = troth.json("approvals", "list")
+    assert (parked.returncode, waiting["tool"], (work / "ran").exists()) == (3, "shell", False)
+    assert f"troth approvals allow {waiting['id']}" in parked.stderr
+
+    monkeypatch.chdir(outside)
+    done = troth("approvals", "allow", waiting["id"])
+    assert (done.returncode, done.stdout) == (0, "All done.\n")
+    assert ((work / "ran").exists(), (work / "log").read_text()) == (True, "before\nafter\n")
+    assert troth("approvals", "allow", waiting["id"]).returncode == 2
+
+
+def test_a_denial_is_told_to_the_model_and_sticks(model, troth, work):
+    model.will(TOUCH, TOUCH, "As you wish.")
+    waiting = Agent().run("Go.")
+    assert troth("approvals", "deny", waiting.approval).stdout == "As you wish.\n"
+    assert all("The user said no" in told for told in model.told())
+    assert not (work / "ran").exists()
+
+
+def test_an_unanswered_approval_lapses_and_the_model_hears_why(model, work):
+    model.will(TOUCH, "Fine.")
+    agent = Agent()
+    waiting = agent.run("Go.")
+    agent.run("Never mind.")
+    assert "policy" in model.told()[0]
+    with pytest.raises(TrothError, match="lapsed"):
+        agent.answer(waiting.approval, "once")
+
+
+def test_once_is_once(model):
+    model.will(TOUCH, TOUCH)
+    agent = Agent()
+    *_, last = agent.answer(agent.run("Go.").approval, "once")
+    assert last.type == "approval_requested"
+
+
+def test_always_covers_that_command_in_that_workspace_until_revoked(verdict, troth, outside):
+    verdict(call("shell", command="echo hi"), approve=lambda request: "always")
+    assert verdict(call("shell", command="echo hi")) == "ok"
+    assert verdict(call("shell", command="echo hi"), cwd=outside) == "asks"
+    for command in ("echo hi && touch x", "echo hi $(touch x)", "sh -c 'touch x'"):
+        assert verdict(call("shell", command=command)) == "asks"
+    troth("approvals", "revoke", troth.json("approvals", "grants")[0]["id"])
+    assert verdict(call("shell", command="echo hi")) == "asks"
+
+
+def test_an_approval_does_not_follow_a_repointed_link(model, work, outside):
+    (work / "link").symlink_to(outside / "harmless.txt")
+    model.will(call("append_file", path="link", content="x"))
+    agent = Agent()
+    waiting = agent.run("Go.")
+    (work / "link").unlink()
+    (work / "link").symlink_to(outside / "private.txt")
+    *_, last = agent.answer(waiting.approval, "once")
+    assert (last.type, (outside / "private.txt").read_text()) == ("approval_requested", "private words")
+
+
+@pytest.mark.parametrize(("typed", "runs"), [("y\n", True), ("\n", False), ("\x04", False), ("sure\n", False)])
+def test_only_a_yes_typed_after_the_question_approves(model, troth, work, typed, runs):
+    model.will(call("shell", command="touch ran #\x1b[2K"), "Done.")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"y\n")
+    process = troth.start("run", "Go.", stdin=terminal, stderr=terminal)
+    os.close(terminal)
+    screen = b""
+    while b"[N]o: " not in screen:
+        screen += os.read(keyboard, 4096)
+    os.write(keyboard, typed.encode())
+    assert process.communicate(timeout=30)[0] == "Done.\n"
+    os.close(keyboard)
+    assert (work / "ran").exists() == runs
+    assert b"\x1b[2K" not in screen
