@@ -1,39 +1,111 @@
 """Worked examples, which a small model needs more than any instruction. Larger ones never see them."""
 
+from typing import NamedTuple
+
 from troth.models.chat import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
 
 
-def _ask(text: str, *context: str) -> list[Message]:
-    return [UserMessage(text, "\n".join(["<context>", *context, "</context>"]) if context else "")]
+class _Call(NamedTuple):
+    tool: str
+    arguments: dict[str, str]
+    result: str
 
 
-def _call(name: str, result: str, **arguments: str) -> list[Message]:
-    return [AssistantMessage(calls=[ToolCall("", name, arguments)]), ToolResult("", name, "ok", result)]
+def _call(tool: str, result: str, /, **arguments: str) -> _Call:
+    return _Call(tool, arguments, result)
 
 
-def _reply(text: str) -> list[Message]:
-    return [AssistantMessage(text)]
+def _edit(path: str, old: str, new: str) -> _Call:
+    return _call("edit_file", f"Edited {path}.", path=path, old=old, new=new)
 
+
+def _write(path: str, content: str) -> _Call:
+    return _call("write_file", f"Created {path}.", path=path, content=content)
+
+
+def _example(
+    request: str, *steps: list[_Call], reply: str, context: str = "", files: tuple[str, ...] = ()
+) -> list[Message]:
+    messages: list[Message] = [UserMessage(request, context and f"<context>\n{context}\n</context>", list(files))]
+    for step in steps:
+        messages.append(AssistantMessage(calls=[ToolCall("", call.tool, call.arguments) for call in step]))
+        messages += [ToolResult("", call.tool, "ok", call.result) for call in step]
+    return [*messages, AssistantMessage(reply)]
+
+
+_FERRY = "ferry.txt has 2 lines:\nPier 4\nLeaves at 07:15"
+_KIT = "kit.txt has 3 lines:\ntent\nstove\nmap"
+_OVEN = "oven.ini has 3 lines:\nfan = on\nheat = 180\ntimer = 10"
 
 EXAMPLES: tuple[Message, ...] = (
-    *_ask("When does the ferry leave?", "Files: ferry.txt, kit.txt, oven.ini"),
-    *_call("read_file", "ferry.txt has 2 lines:\nPier 4\nLeaves at 07:15", path="ferry.txt"),
-    *_reply("The ferry leaves at 07:15."),
-    *_ask("Add rope to kit.txt."),
-    *_call("append_file", "Appended to kit.txt.", path="kit.txt", content="rope"),
-    *_reply("I added rope to kit.txt."),
-    *_ask("Set the heat to 220 in oven.ini."),
-    *_call("read_file", "oven.ini has 2 lines:\nfan = on\nheat = 180", path="oven.ini"),
-    *_call("edit_file", "Edited oven.ini.", path="oven.ini", old="heat = 180", new="heat = 220"),
-    *_reply("The heat in oven.ini is now 220."),
-    *_ask("Which file mentions a kayak?"),
-    *_call("find_files", "Found 1 line:\ntrips/june.md:3: Rent a kayak", text="kayak"),
-    *_reply("trips/june.md mentions a kayak."),
-    *_ask("Write the pier number from ferry.txt into pier.txt."),
-    *_call("read_file", "ferry.txt has 2 lines:\nPier 4\nLeaves at 07:15", path="ferry.txt"),
-    *_call("write_file", "Created pier.txt.", path="pier.txt", content="4"),
-    *_reply("I wrote 4 to pier.txt."),
-    *_ask("Remember that the boat is called Tern."),
-    *_call("remember", "Saved.", text="The boat is called Tern."),
-    *_reply("I will remember that."),
+    *_example(
+        "When does the ferry leave?",
+        [_call("read_file", _FERRY, path="ferry.txt")],
+        reply="At 07:15.",
+        context="Files: ferry.txt, kit.txt, trips/",
+    ),
+    *_example(
+        "Remember that the boat is called Tern.",
+        [_call("remember", "Saved.", text="The boat is called Tern.")],
+        reply="Noted.",
+    ),
+    *_example(
+        "Add rope to kit.txt.",
+        [_call("append_file", "Appended to kit.txt.", path="kit.txt", content="rope")],
+        reply="I added rope.",
+        files=(_KIT,),
+    ),
+    *_example(
+        "Which files are in trips?",
+        [_call("find_files", "trips has 2 items:\ntrips/june.md\ntrips/may.md", path="trips")],
+        reply="june.md and may.md.",
+    ),
+    *_example(
+        "Find the file about the kayak and make it a canoe.",
+        [_call("find_files", "Found 1 line:\ntrips/june.md:3: Rent a kayak", text="kayak")],
+        [_edit("trips/june.md", "Rent a kayak", "Rent a canoe")],
+        reply="trips/june.md now says canoe.",
+    ),
+    *_example(
+        "Take stove out of kit.txt and put it in spare.txt.",
+        [
+            _edit("kit.txt", "stove\n", ""),
+            _call("append_file", "Appended to spare.txt.", path="spare.txt", content="stove"),
+        ],
+        reply="I moved stove.",
+        files=(_KIT, "spare.txt has 1 line:\ntorch"),
+    ),
+    *_example(
+        "Rename x.png to logo.png, copy y.png to icon.png, then delete z.png.",
+        [
+            _call("move_file", "Moved x.png to logo.png.", path="x.png", to="logo.png"),
+            _call("copy_file", "Copied y.png to icon.png.", path="y.png", to="icon.png"),
+            _call("delete_file", "Deleted z.png.", path="z.png"),
+        ],
+        reply="All three are done.",
+    ),
+    *_example(
+        "Check the wind at http://sea.example/now and note it in wind.txt.",
+        [_call("fetch_url", "Calm sea. Wind: 12 knots.", url="http://sea.example/now")],
+        [_write("wind.txt", "12 knots")],
+        reply="I noted 12 knots.",
+    ),
+    *_example(
+        "Put the lines of crew.txt and cook.txt together in all.txt.",
+        [_write("all.txt", "Ola\nPia\nRui\n")],
+        reply="I wrote all.txt.",
+        files=("crew.txt has 2 lines:\nOla\nPia", "cook.txt has 1 line:\nRui"),
+    ),
+    *_example("What is the heat in oven.ini?", reply="The heat is 180.", files=(_OVEN,)),
+    *_example(
+        "Set the heat to 220 and the fan to off in oven.ini.",
+        [_edit("oven.ini", "heat = 180", "heat = 220"), _edit("oven.ini", "fan = on", "fan = off")],
+        reply="I changed both.",
+        files=(_OVEN,),
+    ),
+    *_example(
+        "Who is my skipper?",
+        reply="Your skipper is Joss.",
+        context="Memory:\n- My skipper is Joss. (the user said)",
+    ),
 )

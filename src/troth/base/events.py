@@ -31,6 +31,10 @@ class MemoryRecalled(Event, tag="memory_recalled"):
     ids: list[str]
 
 
+class FilesAttached(Event, tag="files_attached"):
+    paths: list[str]
+
+
 class ModelCall(Event, tag="model_call"):
     model: str
     prompt_tokens: int

@@ -30,10 +30,17 @@ class ToolCall(msgspec.Struct, omit_defaults=True):
 class UserMessage(msgspec.Struct, tag="user", omit_defaults=True):
     text: str
     context: str = ""  # what troth adds: the clock, the workspace, recalled memory
+    files: list[str] = []  # files that the text names, as read_file shows them
+    seen: dict[str, str] = {}
 
     @property
     def content(self) -> str:
-        return f"{self.context}\n\n{self.text}" if self.context else self.text
+        added = "\n".join(filter(None, [self.context, *map(as_result, self.files)]))
+        return f"{added}\n\n{self.text}" if added else self.text
+
+
+def as_result(text: str) -> str:
+    return "<result>\n" + text.removesuffix("\n") + "\n</result>"
 
 
 class AssistantMessage(msgspec.Struct, tag="assistant", omit_defaults=True):

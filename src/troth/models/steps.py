@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from troth.base.events import Emit, TextDelta
 from troth.base.text import well_formed
-from troth.models.chat import AssistantMessage, ChatRequest, Completion, Message, ToolCall, ToolResult
+from troth.models.chat import AssistantMessage, ChatRequest, Completion, Message, ToolCall, ToolResult, as_result
 from troth.models.grammar import REPLY
 from troth.models.repair import CUT_OFF, parse_json
 
@@ -44,7 +44,7 @@ def history_turns(messages: Sequence[Message]) -> list[Turn]:
             continue
         text = message.content
         if isinstance(message, ToolResult):
-            text = f"<result>\n{text}\n</result>"
+            text = as_result(text)
         if turns and turns[-1].role == "user":
             text = f"{turns.pop().text}\n{text}"
         turns.append(Turn("user", text))

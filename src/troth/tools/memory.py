@@ -35,7 +35,7 @@ def remember(context: Context, text: str) -> Output:
         return Output(
             "Not saved: that was rejected or forgotten before. Only the user can restore it.", failed=True
         )
-    return Output(f"Saved, with id {item.id}.", verification="verified")
+    return Output("Saved.", verification="verified")
 
 
 @tool(lambda context, query: Effects(memory="read"))

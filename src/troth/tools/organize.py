@@ -50,7 +50,7 @@ def _copy(context: Context, path: str, to: str, verb: str) -> Output:
     source, copy = context.workspace.target(path).real, _destination(context, path, to).real
     content = whole_file(context.workspace, source)
     if copy.exists():
-        raise ToolError(f"{context.workspace.show(copy)} already exists. Nothing changed.")
+        raise ToolError(f"{context.workspace.show(copy)} already exists. Nothing changed. To move text, use edit_file and append_file.")
     verification = context.journal.put(copy, content, stat.S_IMODE(source.stat().st_mode))
     if verification != "verified":
         return Output(f"{context.workspace.show(copy)} does not hold what was written.", True, verification)

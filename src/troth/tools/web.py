@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import re
+import warnings
 import zlib
 
 import httpx2
@@ -91,7 +92,8 @@ def _declared_text(response: httpx2.Response, body: bytes) -> str | None:
 
 
 def _readable(html: str, url: str) -> str:
-    import trafilatura
+    with warnings.catch_warnings(action="ignore"):  # about SOCKS support, which is not used
+        import trafilatura
 
     tree = trafilatura.load_html(
         html if "<html" in html[:4096].lower() else f"<html><body>{html}</body></html>"

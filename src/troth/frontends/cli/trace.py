@@ -96,6 +96,6 @@ def _detail(event: dict[str, Any]) -> str:
             return call_summary(event["tool"], event["arguments"])
         case "tool_call_result":
             return one_line("{tool} {status}, {verification}: {text}".format_map(event), 160)
-        case "memory_recalled":
-            return ", ".join(event["ids"])
+        case "memory_recalled" | "files_attached":
+            return ", ".join(event.get("ids") or event["paths"])
     return one_line(event.get("text") or event.get("error") or event.get("reason") or "", 160)

@@ -46,6 +46,8 @@ class View:
         match event:
             case events.MemoryRecalled():
                 tell(f"· recalled {plural(len(event.ids), 'item')} from memory", dim=True)
+            case events.FilesAttached():
+                tell(f"· read {', '.join(event.paths)}", dim=True)
             case events.ToolCallStarted():
                 tell(f"· {call_summary(event.tool, event.arguments)}", dim=True)
             case events.ToolCallResult() if event.status != "ok":

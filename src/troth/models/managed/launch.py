@@ -47,24 +47,16 @@ def llama_server_command(plan: Plan) -> tuple[list[str], dict[str, str]]:
     usage = subprocess.run(
         [plan.runtime.program, "--help"], capture_output=True, text=True, errors="replace"
     ).stdout
-    where_known = {
-        "--no-webui": [],
-        "--cache-ram": ["0"],  # the saved prefix does this job, without a copy of every old prompt
-        "--sleep-idle-seconds": [str(plan.idle_seconds)],
-        # Drafts come from the prompt itself, which pays when a step copies a path or a passage.
-        "--spec-ngram-simple-size-n": [
-            "3",
-            "--spec-ngram-simple-size-m",
-            "16",
-            "--spec-type",
-            "ngram-simple",
-        ],
-    }
+    wanted = [
+        "--no-webui",
+        "--cache-ram 0",  # the saved prefix does this job, without a copy of every old prompt
+        f"--sleep-idle-seconds {plan.idle_seconds}",
+        # Drafts come from the prompt, which every step copies from. Longer ones cost more than they save.
+        "--spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 3 --spec-type ngram-simple",
+    ]
     if not this_machine().has_gpu and "--flash-attn [on|off" in usage:
-        where_known["--flash-attn"] = ["off"]  # on a CPU it slows generation by about a quarter
-    for flag, values in where_known.items():
-        if flag in usage:
-            command += [flag, *values]
+        wanted.append("--flash-attn off")  # on a CPU it slows generation by about a quarter
+    command += [word for option in wanted if option.split()[0] in usage for word in option.split()]
     return command, {"LLAMA_API_KEY": plan.api_key}
 
 
