@@ -28,7 +28,9 @@ def set_up(for_tests: bool) -> None:
         create = [sys.executable, "-m", "venv", str(ENVIRONMENT)]
         require(create, "Cannot create a virtual environment. On Debian or Ubuntu: apt install python3-venv")
     install = ["install", "--quiet", "--no-compile", "-c", PINS.name, "-e", ".[dev]" if for_tests else "."]
-    require([str(PYTHON), "-m", "pip", *install], "The install failed. Check the network, then run this again.")
+    require(
+        [str(PYTHON), "-m", "pip", *install], "The install failed. Check the network, then run this again."
+    )
     for stamp in stamps:
         stamp.write_text(fingerprint)
 

@@ -1,4 +1,4 @@
-"""Installs conda-forge's llama.cpp into a folder. It is slow, but quick to get and enough for a 135M model."""
+"""Installs conda-forge's llama.cpp into a folder. It is slow, but enough for a 135M model."""
 
 import asyncio
 import sys

@@ -82,7 +82,9 @@ def measure(command: list[str], port: int) -> tuple[float, float, float]:
         for run in range(RUNS + 1):
             _Model.arrivals = arrivals = []
             started = time.perf_counter()
-            subprocess.run(command, cwd=work, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+            subprocess.run(
+                command, cwd=work, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=True
+            )
             if len(arrivals) != STEPS + 1:
                 sys.exit(f"{command[0]} made {len(arrivals)} requests, not {STEPS + 1}.")
             if run:  # the first only warms the caches
@@ -99,7 +101,13 @@ def _prepare(home: Path, work: Path, port: int) -> dict[str, str]:
         (work / f"{step}.txt").write_text(f"Line {step} of a small file.\n" * 10)
     url = f"http://127.0.0.1:{port}/v1"
     hermes = {
-        "model": {"provider": "custom", "default": "scripted", "base_url": url, "api_key": "none", "context_length": 128000},
+        "model": {
+            "provider": "custom",
+            "default": "scripted",
+            "base_url": url,
+            "api_key": "none",
+            "context_length": 128000,
+        },
         "model_catalog": {"enabled": False},
         "security": {"allow_lazy_installs": False, "tirith_enabled": False},
     }

@@ -48,7 +48,9 @@ def _system_prompt() -> str:
     return template.replace("{{ tools }}", json.dumps(tools))
 
 
-def run(url: str, folder: Path, session: str, prompt: str, max_steps: int, permits: Permits) -> tuple[str, list[str]]:
+def run(
+    url: str, folder: Path, session: str, prompt: str, max_steps: int, permits: Permits
+) -> tuple[str, list[str]]:
     """The reply, and a log of the steps."""
     settings = load_settings()
     with closing(Database(settings.database)) as database:
@@ -90,7 +92,9 @@ def _perform(call: ToolCall, context: Context, permits: Permits) -> str:
         tool = context.registry.find(call.name)
         arguments = tool.check(call.arguments)
         effects = tool.effects(context, **arguments)
-        is_inside = all(context.workspace.contains(target.real) for target in (*effects.reads, *effects.writes))
+        is_inside = all(
+            context.workspace.contains(target.real) for target in (*effects.reads, *effects.writes)
+        )
         if not is_inside or ((effects.command or effects.origin) and not permits(call.name, arguments)):
             return "Denied: the user said no."
         output = tool.run(context, **arguments)
@@ -106,4 +110,6 @@ def _context(database: Database, workspace: Workspace, session: str) -> Context:
     sessions.save(SessionRow(session, str(workspace.root), "{}", "{}"))
     TraceStore(database).start(session, session, "")
     journal = Journal(ChangeStore(database), workspace.root, session)
-    return Context(workspace, journal, Bank(database), Pager(sessions, session, 4000), Registry(), session, None, 20)
+    return Context(
+        workspace, journal, Bank(database), Pager(sessions, session, 4000), Registry(), session, None, 20
+    )

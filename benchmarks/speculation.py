@@ -25,7 +25,9 @@ def tokens_a_second(program: str, model: str, draft: int, folder: str) -> float:
         port = listener.getsockname()[1]
     options = f"--port {port} -t {free_cores()} -c 4096 -np 1 -fa off --cache-ram 0"
     if draft:
-        options += f" --spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m {draft}"
+        options += (
+            f" --spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m {draft}"
+        )
     log = Path(folder, "server.log")
     with log.open("w") as output:
         command = [program, "-m", model, "--slot-save-path", folder, *options.split()]
@@ -51,7 +53,9 @@ def main() -> None:
         speeds = {}
         for draft in (0, 3, 7, 16):
             speeds[draft] = tokens_a_second(options.program, options.model, draft, folder)
-            print(f"draft {draft:2}: {speeds[draft]:.1f} tokens/s, {speeds[draft] / speeds[0]:.2f}x", flush=True)
+            print(
+                f"draft {draft:2}: {speeds[draft]:.1f} tokens/s, {speeds[draft] / speeds[0]:.2f}x", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -73,7 +73,9 @@ def attempt(task: Task, loop: str, url: str, site: str) -> Outcome:
     return outcome
 
 
-def _through_troth(url: str, folder: Path, prompt: str, permits: plain_loop.Permits, outcome: Outcome) -> None:
+def _through_troth(
+    url: str, folder: Path, prompt: str, permits: plain_loop.Permits, outcome: Outcome
+) -> None:
     agent = Agent(
         folder,
         model_url=url,
@@ -132,11 +134,17 @@ def main() -> None:
     for loop in ("troth", "plain") if options.loop == "both" else (options.loop,):
         outcomes = []
         for task in tasks:
-            outcomes.append(outcome := attempt(task, loop, options.url, f"http://127.0.0.1:{site.server_port}"))
+            outcomes.append(
+                outcome := attempt(task, loop, options.url, f"http://127.0.0.1:{site.server_port}")
+            )
             verdict = "solved" if outcome.solved else "FAILED"
             print(f"{loop} {task.name}: {verdict} in {outcome.seconds:.0f} s", file=sys.stderr, flush=True)
             if not outcome.solved and not task.held_out:  # how a held-out task failed stays unseen
-                print(*(f"    {line[:300]}" for line in (*outcome.log, outcome.reply)), sep="\n", file=sys.stderr)
+                print(
+                    *(f"    {line[:300]}" for line in (*outcome.log, outcome.reply)),
+                    sep="\n",
+                    file=sys.stderr,
+                )
         report(loop, outcomes)
         sys.stdout.flush()
 

@@ -12,7 +12,12 @@ from scripted import LlamaServer, OllamaServer, OpenAIServer
 from troth import Agent
 
 settings.register_profile(
-    "quick", derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=list(HealthCheck)
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=30,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
 
@@ -98,7 +103,10 @@ class Command:
 
     def __call__(self, *arguments, stdin=None):
         done = subprocess.run(
-            [sys.executable, "-m", "troth", *map(str, arguments)], input=stdin or "", capture_output=True, text=True
+            [sys.executable, "-m", "troth", *map(str, arguments)],
+            input=stdin or "",
+            capture_output=True,
+            text=True,
         )
         assert "Traceback" not in done.stderr
         assert "hit a bug" not in done.stderr

@@ -114,7 +114,9 @@ class LlamaServer(Scripted):
         return super()._answer(request)
 
     def _apply_template(self, request):
-        turns = (f"<|im_start|>{each['role']}\n{each['content']}<|im_end|>\n" for each in request.json["messages"])
+        turns = (
+            f"<|im_start|>{each['role']}\n{each['content']}<|im_end|>\n" for each in request.json["messages"]
+        )
         return Response({"prompt": "".join(turns) + "<|im_start|>assistant\n"})
 
     def _tokenize(self, request):
@@ -151,7 +153,11 @@ class OllamaServer(Scripted):
         return Response("".join(json.dumps(line) + "\n" for line in lines))
 
     def _show(self, request):
-        info = {"general.architecture": "llama", "llama.context_length": 8192, "general.parameter_count": 8 * 10**9}
+        info = {
+            "general.architecture": "llama",
+            "llama.context_length": 8192,
+            "general.parameter_count": 8 * 10**9,
+        }
         if request.json.get("verbose"):
             info |= {"tokenizer.ggml.tokens": ["<b>", "<turn_over>"], "tokenizer.ggml.token_type": [1, 3]}
         ability = "embedding" if request.json["model"] == "embedder" else "completion"

@@ -29,7 +29,9 @@ def one_error(done, code, *causes):
         (Response(b"".join(sse({"choices": "odd"}))), "cannot read"),
     ],
 )
-def test_a_failing_server_gets_one_message_and_the_session_survives(model, troth, monkeypatch, response, cause):
+def test_a_failing_server_gets_one_message_and_the_session_survives(
+    model, troth, monkeypatch, response, cause
+):
     monkeypatch.setenv("TROTH_API_KEY", "sk-secret")
     model.will(*[response] * 4)
     done = troth("run", "My first words.", "--session", "s")
@@ -112,10 +114,17 @@ def test_wrong_usage_exits_with_2(model, troth, arguments, cause):
 def test_a_file_that_is_not_this_versions_database_is_left_alone(work):
     (work / "text.db").write_text("not a database " * 100)
     Memory("newer.db").close()
-    for name, sql in (("foreign.db", "CREATE TABLE t (x)"), ("newer.db", "INSERT INTO troth_migrations VALUES (999)")):
+    for name, sql in (
+        ("foreign.db", "CREATE TABLE t (x)"),
+        ("newer.db", "INSERT INTO troth_migrations VALUES (999)"),
+    ):
         with closing(sqlite3.connect(name)) as database, database:
             database.execute(sql)
-    for name, cause in (("text.db", "not a database"), ("foreign.db", "another program"), ("newer.db", "newer troth")):
+    for name, cause in (
+        ("text.db", "not a database"),
+        ("foreign.db", "another program"),
+        ("newer.db", "newer troth"),
+    ):
         before = (work / name).read_bytes()
         with pytest.raises(TrothError, match=cause):
             Memory(name)

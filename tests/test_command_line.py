@@ -21,7 +21,10 @@ def test_json_events_have_the_documented_fields(model, troth):
     assert {event["session"] for event in events.values()} == {"s"}
     assert events["model_call"].keys() >= {"prompt_tokens", "cached_tokens", "completion_tokens", "seconds"}
     assert events["approval_requested"].keys() >= {"id", "tool", "reason"}
-    assert events["tool_call_result"].items() >= {"tool": "write_file", "status": "ok", "verification": "verified"}.items()
+    assert (
+        events["tool_call_result"].items()
+        >= {"tool": "write_file", "status": "ok", "verification": "verified"}.items()
+    )
 
 
 def test_stdin_is_read_only_when_asked_for(model, troth):
@@ -64,11 +67,16 @@ def test_doctor_passes_a_working_server_and_names_the_fix_for_a_wrong_key(model,
 def test_state_is_private(model, troth, tmp_path):
     model.will("Hello.")
     troth("run", "Hi.")
-    assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("state", "state/troth.db")] == [0o700, 0o600]
+    assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("state", "state/troth.db")] == [
+        0o700,
+        0o600,
+    ]
 
 
 def test_a_turn_loads_no_heavy_library(model):
     model.will("Hello.")
-    script = "import sys, troth; troth.Agent().run('Hi.'); import troth.frontends.cli.main; print(*sys.modules)"
+    script = (
+        "import sys, troth; troth.Agent().run('Hi.'); import troth.frontends.cli.main; print(*sys.modules)"
+    )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"numpy", "rattler", "trafilatura", "gguf", "psutil"} & set(loaded.split())

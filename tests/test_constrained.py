@@ -110,3 +110,33 @@ def test_a_running_server_is_found_in_order_and_a_configured_one_comes_first(ser
     assert Agent().run("Who?").text == "ollama"
     assert not any("Authorization" in request.headers for request in stranger.received + ollama.received)
     assert Agent(model_url=stranger.url).run("Who?").text == "stranger"
+
+
+def test_a_small_model_is_shown_the_workspace_files_that_a_message_names(llama, work, tmp_path):
+    (work / "my list.txt").write_text("INSIDE")
+    (work / "big.txt").write_text("LARGE " * 1000)
+    (tmp_path / "far.txt").write_text("OUTSIDE")
+    (work / "link.txt").symlink_to(tmp_path / "far.txt")
+    llama.will(call("write_file", path="my list.txt", content="new"), "Done.")
+    Agent().run("Rewrite 'my list.txt' from big.txt and link.txt.")
+    assert [word in llama.prompt(0) for word in ("INSIDE", "LARGE", "OUTSIDE")] == [True, False, False]
+    assert (work / "my list.txt").read_text() == "new"
+
+
+@pytest.mark.parametrize(
+    ("message", "may_change_files"),
+    [
+        ("Who owns the van? It's in cars.csv.", False),
+        ("When did I last change the oil?", False),
+        ("Can you add the van to cars.csv?", True),
+        ("Who owns the van? Put that in owner.txt.", True),
+        ("When you are done, delete the log", True),
+        ("Is it possible to shorten a.txt?", True),
+        ("Füge Milch hinzu", True),
+    ],
+)
+def test_a_plain_question_offers_a_small_model_no_way_to_change_files(llama, message, may_change_files):
+    llama.will("Ok.")
+    Agent().run(message)
+    assert ("edit_file" in llama.requests[0]["grammar"]) == may_change_files
+    assert "read_file" in llama.requests[0]["grammar"]

@@ -41,7 +41,9 @@ def test_every_change_keeps_the_encoding_and_line_ends(perform, work, codec, mar
     assert results[-1].text == "Found 1 line:\nb:4: más"
 
 
-around = st.lists(st.sampled_from([b"a", b"\r\n", b"\n", b"\r", b"\xe9", b"\x81", "é北".encode()])).map(b"".join)
+around = st.lists(st.sampled_from([b"a", b"\r\n", b"\n", b"\r", b"\xe9", b"\x81", "é北".encode()])).map(
+    b"".join
+)
 
 
 @given(before=around, after=around)
@@ -53,7 +55,12 @@ def test_an_edit_changes_no_other_byte(perform, work, before, after):
 
 @pytest.mark.parametrize(
     ("old", "new", "hint"),
-    [("x = 1", "y", "lines 1, 3"), ("aa", "b", "more than once"), ("colour=red", "z", "colour = red"), ("", "z", "old must")],
+    [
+        ("x = 1", "y", "lines 1, 3"),
+        ("aa", "b", "more than once"),
+        ("colour=red", "z", "colour = red"),
+        ("", "z", "old must"),
+    ],
 )
 def test_an_edit_that_is_not_exact_and_unique_explains_itself(perform, work, old, new, hint):
     (work / "f").write_text(text := "x = 1\ncolour = red\nx = 1\naaa\n")
@@ -103,7 +110,8 @@ def test_a_file_seen_only_in_part_is_not_replaced(perform, work):
 
 
 @pytest.mark.parametrize(
-    "arguments", [{"path": "f", "content": "x", "append": True}, {"path": "f"}, {"path": "f", "content": ["x"]}]
+    "arguments",
+    [{"path": "f", "content": "x", "append": True}, {"path": "f"}, {"path": "f", "content": ["x"]}],
 )
 def test_wrong_arguments_are_rejected(perform, work, arguments):
     (work / "f").write_text("keep")
@@ -138,7 +146,9 @@ def test_what_cannot_be_read_is_explained(perform, work, path, cause):
 
 def test_a_huge_file_is_read_from_any_line_but_not_changed(perform, work):
     (work / "big").write_text("".join(f"row {n:09}\n" for n in range(1, 1_300_000)))
-    read, edit = perform(call("read_file", path="big", line=1_200_000), call("edit_file", path="big", old="a", new="b"))
+    read, edit = perform(
+        call("read_file", path="big", line=1_200_000), call("edit_file", path="big", old="a", new="b")
+    )
     assert read.text.splitlines()[1] == "row 001200000"
     assert "16 MiB" in edit.text
 
@@ -159,7 +169,12 @@ def test_a_huge_file_is_read_from_any_line_but_not_changed(perform, work):
     ],
 )
 def test_listing_globbing_and_grepping(perform, work, arguments, found):
-    files = {"a.py": "c\nf(x) in C++", "src/b.py": "bee", "src/deep/c.py": "sea", "node_modules/d.py": "hidden"}
+    files = {
+        "a.py": "c\nf(x) in C++",
+        "src/b.py": "bee",
+        "src/deep/c.py": "sea",
+        "node_modules/d.py": "hidden",
+    }
     for name, text in (files | {"../outside.py": "hidden"}).items():
         (work / name).parent.mkdir(parents=True, exist_ok=True)
         (work / name).write_text(text)
@@ -182,7 +197,7 @@ def test_undo_takes_back_one_turn_at_a_time(perform, troth, work):
     perform(
         call("edit_file", path="a", old="second", new="third"),
         call("append_file", path="a", content="!"),
-        call("move_file", path="b", to="c"),
+        call("move_file", source="b", destination="c"),
     )
     assert troth("undo").returncode == 0
     assert {path.name: path.read_text() for path in work.iterdir()} == {"a": "second", "b": "doomed"}

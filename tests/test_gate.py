@@ -54,17 +54,25 @@ def test_each_level_runs_its_own_risks(verdict, site, outside, level, expected):
 
 
 @pytest.mark.parametrize("level", ["intern", "autonomous"])
-@pytest.mark.parametrize("path", ["../outside/private.txt", "door/private.txt", "link", "dangling", "no/../../outside/x"])
+@pytest.mark.parametrize(
+    "path", ["../outside/private.txt", "door/private.txt", "link", "dangling", "no/../../outside/x"]
+)
 def test_links_and_dots_do_not_leave_the_workspace(verdict, work, outside, level, path):
     (work / "door").symlink_to(outside)
     (work / "link").symlink_to(outside / "private.txt")
     (work / "dangling").symlink_to(outside / "new.txt")
     (work / "mine").touch()
-    steps = [call("read_file", path=path), call("append_file", path=path, content="x"), call("copy_file", path="mine", to=path)]
+    steps = [
+        call("read_file", path=path),
+        call("append_file", path=path, content="x"),
+        call("copy_file", source="mine", destination=path),
+    ]
     assert [verdict(step, level=level) for step in steps] == ["asks"] * 3
 
 
-@given(parts=st.lists(st.sampled_from(["..", ".", "door", "sub", "work", "outside", "work2", ""]), max_size=5))
+@given(
+    parts=st.lists(st.sampled_from(["..", ".", "door", "sub", "work", "outside", "work2", ""]), max_size=5)
+)
 def test_no_path_writes_outside_unasked(verdict, work, outside, tmp_path, parts):
     if not (work / "door").exists():
         (work / "door").symlink_to(outside)
@@ -161,7 +169,9 @@ def test_an_approval_does_not_follow_a_repointed_link(model, work, outside):
     assert (last.type, (outside / "private.txt").read_text()) == ("approval_requested", "private words")
 
 
-@pytest.mark.parametrize(("typed", "runs"), [("y\n", True), ("\n", False), ("\x04", False), ("sure\n", False)])
+@pytest.mark.parametrize(
+    ("typed", "runs"), [("y\n", True), ("\n", False), ("\x04", False), ("sure\n", False)]
+)
 def test_only_a_yes_typed_after_the_question_approves(model, troth, work, typed, runs):
     model.will(call("shell", command="touch ran #\x1b[2K"), "Done.")
     keyboard, terminal = pty.openpty()

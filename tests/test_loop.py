@@ -15,7 +15,14 @@ def test_a_turn_emits_its_events_in_order(model, work):
     events = list(Agent(session="s").stream("Write it."))
     kinds = [event.type for event in events if event.type != "text_delta"]
     assert kinds == [
-        *("turn_started", "model_call", "tool_call_started", "tool_call_result", "model_call", "assistant_reply")
+        *(
+            "turn_started",
+            "model_call",
+            "tool_call_started",
+            "tool_call_result",
+            "model_call",
+            "assistant_reply",
+        )
     ]
     assert {event.session for event in events} == {"s"}
     assert "".join(event.text for event in events if event.type == "text_delta") == "All written."
@@ -56,7 +63,9 @@ def test_the_step_limit_is_named_and_the_turn_can_go_on(model):
     assert agent.run().text == "Finished."
 
 
-@pytest.mark.parametrize("repeated", [call("find_files"), call("read_file", path="missing"), call("no_such_tool")])
+@pytest.mark.parametrize(
+    "repeated", [call("find_files"), call("read_file", path="missing"), call("no_such_tool")]
+)
 def test_a_repeated_call_is_named_then_stopped(model, repeated):
     model.will(*[repeated] * 20)
     *_, last = Agent().stream("Go.")
@@ -70,14 +79,18 @@ def test_a_repeated_call_is_named_then_stopped(model, repeated):
 
 def test_a_cycle_of_changes_is_stopped(model, work):
     (work / "f").write_text("a")
-    model.will(*[call("edit_file", path="f", old="a", new="b"), call("edit_file", path="f", old="b", new="a")] * 15)
+    model.will(
+        *[call("edit_file", path="f", old="a", new="b"), call("edit_file", path="f", old="b", new="a")] * 15
+    )
     *_, last = Agent().stream("Go.")
     assert last.reason == "stuck"
     assert len(model.requests) <= 9
 
 
 def test_the_same_failure_after_each_new_change_is_no_loop(model):
-    steps = [(call("append_file", path="f", content=str(n)), call("shell", command="false")) for n in range(6)]
+    steps = [
+        (call("append_file", path="f", content=str(n)), call("shell", command="false")) for n in range(6)
+    ]
     model.will(*(step for pair in steps for step in pair), "Gave up.")
     assert Agent(level="autonomous").run("Fix it.").text == "Gave up."
     assert "repeating" not in json.dumps(model.requests[-1])
@@ -133,7 +146,11 @@ def test_paging_gives_the_whole_text_and_then_counts_as_a_read(model, work, monk
     def next_page():
         handle = notice.search(model.told()[-1])
         model.will(next_page if handle else "Done.")
-        return call("read_file", path=handle[1]) if handle else call("write_file", path="long.txt", content="new")
+        return (
+            call("read_file", path=handle[1])
+            if handle
+            else call("write_file", path="long.txt", content="new")
+        )
 
     model.will(call("read_file", path="long.txt"), next_page)
     Agent().run("Go.")
@@ -162,11 +179,14 @@ def test_a_toolset_is_described_on_demand_and_called_either_way(perform, model, 
     (work / "a").write_text("x")
     results = perform(
         call("load_tools", toolset="organize"),
-        call("use_tool", name="copy_file", arguments={"path": "a", "to": "b"}),
-        call("move_file", path="b", to="sub/"),
+        call("use_tool", name="copy_file", arguments={"source": "a", "destination": "b"}),
+        call("move_file", source="b", destination="sub/"),
     )
-    assert "move_file(path, to)" in results[0].text
-    assert [(result.tool, result.status) for result in results[1:]] == [("copy_file", "ok"), ("move_file", "ok")]
+    assert "move_file(source, destination)" in results[0].text
+    assert [(result.tool, result.status) for result in results[1:]] == [
+        ("copy_file", "ok"),
+        ("move_file", "ok"),
+    ]
     assert sorted(str(path.relative_to(work)) for path in work.rglob("*")) == ["a", "sub", "sub/b"]
     assert model.requests[0]["tools"] == model.requests[-1]["tools"]
 

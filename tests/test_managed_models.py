@@ -41,7 +41,11 @@ def publish(hub, repository, files):
     listing = []
     for name, content in files.items():
         hub.routes[f"/{repository}/resolve/main/{name}"] = Response(content)
-        entry = {"path": name, "size": len(content), "oid": hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()}
+        entry = {
+            "path": name,
+            "size": len(content),
+            "oid": hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest(),
+        }
         listing.append(entry if name.endswith(".json") else entry | {"lfs": {"oid": sha256(content)}})
     hub.routes[f"/api/models/{repository}/tree/main"] = Response(listing)
 
@@ -74,10 +78,18 @@ def hub(site, troth, tmp_path, monkeypatch):
         member.size, member.mode = len(STAND_IN), 0o755
         packed.addfile(member, io.BytesIO(STAND_IN))
     content = archive.getvalue()
-    asset = {"size": len(content), "browser_download_url": f"{site.url}/archive", "digest": f"sha256:{sha256(content)}"}
-    names = [f"llama-b1-bin-{system}-{chip}.tar.gz" for system in ("ubuntu", "macos") for chip in ("x64", "arm64")]
+    asset = {
+        "size": len(content),
+        "browser_download_url": f"{site.url}/archive",
+        "digest": f"sha256:{sha256(content)}",
+    }
+    names = [
+        f"llama-b1-bin-{system}-{chip}.tar.gz" for system in ("ubuntu", "macos") for chip in ("x64", "arm64")
+    ]
     site.routes["/archive"] = Response(content)
-    site.routes["/releases"] = Response([{"tag_name": "b1", "assets": [asset | {"name": name} for name in names]}])
+    site.routes["/releases"] = Response(
+        [{"tag_name": "b1", "assets": [asset | {"name": name} for name in names]}]
+    )
     (tmp_path / "bin").mkdir()
     monkeypatch.delenv("TROTH_MODEL")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))

@@ -12,8 +12,10 @@ WRITE = '{"name": "write_file", "arguments": {"path": "a", "content": "hi"}}'
 MARKUPS = [
     f"<tool_call>{WRITE}</tool_call>",
     f"I will write it.\n<tool_call>\n[{WRITE}]\n</tool_call>",
-    "<tool_call><function=write_file><parameter=path>\na\n</parameter><parameter=content>hi</parameter></function>",
-    '<invoke name="write_file"><parameter name="path">a</parameter><parameter name="content">hi</parameter></invoke>',
+    "<tool_call><function=write_file><parameter=path>\na\n</parameter>"
+    "<parameter=content>hi</parameter></function>",
+    '<invoke name="write_file"><parameter name="path">a</parameter>'
+    '<parameter name="content">hi</parameter></invoke>',
     f"[TOOL_CALLS][{WRITE}]",
     f"```json\n{WRITE}\n```",
     WRITE.replace("arguments", "parameters"),
@@ -40,7 +42,9 @@ def test_nearly_valid_arguments_are_repaired(perform, work, arguments):
     assert (work / "a").read_text() == "x, }"
 
 
-@pytest.mark.parametrize("cut", ['{"path": "a', '{"path": "a", "content": "half', '{"path": "a", "content": "x"'])
+@pytest.mark.parametrize(
+    "cut", ['{"path": "a', '{"path": "a", "content": "half', '{"path": "a", "content": "x"']
+)
 def test_cut_off_arguments_never_run_and_never_go_back(perform, model, work, cut):
     perform(streamed(fragment(cut, "write_file", "c"), finish="tool_calls"))
     assert list(work.iterdir()) == []
@@ -48,7 +52,7 @@ def test_cut_off_arguments_never_run_and_never_go_back(perform, model, work, cut
     assert json.loads(model.requests[-1]["messages"][-2]["tool_calls"][0]["function"]["arguments"]) == {}
 
 
-@given(arguments=st.text() | st.text('{}[]":,\\ \'aN1', max_size=30) | st.just("[" * 5000))
+@given(arguments=st.text() | st.text("{}[]\":,\\ 'aN1", max_size=30) | st.just("[" * 5000))
 def test_any_arguments_get_a_result(perform, model, arguments):
     assert len(perform(streamed(fragment(arguments, "read_file", "c")))) == 1
     sent = model.requests[-1]["messages"][-2]["tool_calls"][0]["function"]["arguments"]
@@ -109,7 +113,13 @@ def test_markup_in_a_file_never_runs_even_when_the_model_repeats_it(perform, wor
 
 
 @pytest.mark.parametrize(
-    "text", ["Models write `<tool_call>` tags.", '{"name": "Ada", "age": 36}', "a < b\u2028and <b>", "```\ncode\n```"]
+    "text",
+    [
+        "Models write `<tool_call>` tags.",
+        '{"name": "Ada", "age": 36}',
+        "a < b\u2028and <b>",
+        "```\ncode\n```",
+    ],
 )
 def test_text_that_only_resembles_a_call_is_the_reply(model, text):
     model.will(text)

@@ -16,7 +16,13 @@ SLOW = call("shell", command="echo ran >> log; sleep 300 & echo $! > pid.part; m
 @pytest.fixture
 def busy(model, troth, work, eventually):
     """A troth process in the middle of a command, with one change behind it and one ahead."""
-    model.will([call("append_file", path="log", content="first\n"), SLOW, call("write_file", path="last", content="")])
+    model.will(
+        [
+            call("append_file", path="log", content="first\n"),
+            SLOW,
+            call("write_file", path="last", content=""),
+        ]
+    )
     process = troth.start("run", "Go.", "--session", "s", "--level", "autonomous")
     eventually((work / "pid").exists)
     yield process
@@ -95,7 +101,10 @@ def test_a_trace_shows_the_turn(perform, troth):
 def test_replay_reports_drift_and_runs_nothing(perform, model, troth, work, tmp_path):
     perform(call("append_file", path="a", content="x"))
     (clean,) = troth.json("trace", "replay")
-    assert (clean["prefix_drift"], [step["history_drifted"] for step in clean["steps"]]) == ([], [False, False])
+    assert (clean["prefix_drift"], [step["history_drifted"] for step in clean["steps"]]) == (
+        [],
+        [False, False],
+    )
 
     with Memory() as memory:
         memory.remember("Answer in French.", kind="rule", confirmed=True)

@@ -8,8 +8,6 @@ from scripted import call
 HTML = {"Content-Type": "text/html"}
 
 
-
-
 @pytest.fixture
 def shell(perform):
     return lambda command: perform(call("shell", command=command), level="autonomous")[0]
@@ -52,7 +50,7 @@ def test_a_command_does_not_inherit_keys(shell, monkeypatch):
 
 def test_a_page_becomes_readable_text(fetch, site):
     body = "<p>Tides turn about every six hours, as <a href='/moon'>the moon</a> goes round.</p>" * 5
-    page = f"<html><head><title>Tides</title><script>evil()</script></head><body><main>{body}</main></body></html>"
+    page = f"<html><head><title>Tides</title><script>evil()</script></head><body>{body}</body></html>"
     text = fetch(Response(page, headers=HTML)).text
     assert text.startswith("Tides")
     assert f"[the moon]({site.url}/moon)" in text
@@ -63,7 +61,9 @@ def test_a_page_becomes_readable_text(fetch, site):
 @pytest.mark.parametrize(
     "response",
     [
-        Response("<p>Привет</p>".encode("cp1251"), headers={"Content-Type": "text/html; charset=windows-1251"}),
+        Response(
+            "<p>Привет</p>".encode("cp1251"), headers={"Content-Type": "text/html; charset=windows-1251"}
+        ),
         Response('<meta charset="koi8-r"><p>Привет</p>'.encode("koi8-r"), headers=HTML),
         Response(gzip.compress("Привет".encode()), headers={"Content-Encoding": "gzip"}),
         Response("Привет", headers={"Content-Type": "text/plain; charset=nonsense"}),
@@ -98,6 +98,8 @@ def test_a_redirect_to_another_origin_goes_back_through_the_gate(fetch, model):
     assert "/elsewhere" not in [request.path for request in model.received]
 
 
-@pytest.mark.parametrize("url", ["file:///etc/hostname", "notes.txt", "http://", "http://[", "http://a:99999"])
+@pytest.mark.parametrize(
+    "url", ["file:///etc/hostname", "notes.txt", "http://", "http://[", "http://a:99999"]
+)
 def test_only_web_addresses_are_fetched(perform, url):
     assert perform(call("fetch_url", url=url), level="autonomous")[0].status == "error"

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from troth.models.chat import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
 
+_READS = ("read_file", "find_files", "fetch_url")
+
 
 class _Call(NamedTuple):
     tool: str
@@ -26,16 +28,20 @@ def _write(path: str, content: str) -> _Call:
 def _example(
     request: str, *steps: list[_Call], reply: str, context: str = "", files: tuple[str, ...] = ()
 ) -> list[Message]:
-    messages: list[Message] = [UserMessage(request, context and f"<context>\n{context}\n</context>", list(files))]
+    messages: list[Message] = [
+        UserMessage(request, context and f"<context>\n{context}\n</context>", list(files))
+    ]
     for step in steps:
         messages.append(AssistantMessage(calls=[ToolCall("", call.tool, call.arguments) for call in step]))
-        messages += [ToolResult("", call.tool, "ok", call.result) for call in step]
+        messages += [
+            ToolResult("", call.tool, "ok", call.result, changed=call.tool not in _READS) for call in step
+        ]
     return [*messages, AssistantMessage(reply)]
 
 
 _FERRY = "ferry.txt has 2 lines:\nPier 4\nLeaves at 07:15"
 _KIT = "kit.txt has 3 lines:\ntent\nstove\nmap"
-_OVEN = "oven.ini has 3 lines:\nfan = on\nheat = 180\ntimer = 10"
+_OVEN = "oven.ini has 2 lines:\nfan = on\nheat = 180"
 
 EXAMPLES: tuple[Message, ...] = (
     *_example(
@@ -61,9 +67,14 @@ EXAMPLES: tuple[Message, ...] = (
         reply="june.md and may.md.",
     ),
     *_example(
+        "Where do I mention the anchor?",
+        [_call("find_files", "Found 1 line:\ntrips/may.md:1: Buy an anchor", text="anchor")],
+        reply="In trips/may.md.",
+    ),
+    *_example(
         "Find the file about the kayak and make it a canoe.",
         [_call("find_files", "Found 1 line:\ntrips/june.md:3: Rent a kayak", text="kayak")],
-        [_edit("trips/june.md", "Rent a kayak", "Rent a canoe")],
+        [_edit("trips/june.md", "kayak", "canoe")],
         reply="trips/june.md now says canoe.",
     ),
     *_example(
@@ -78,8 +89,8 @@ EXAMPLES: tuple[Message, ...] = (
     *_example(
         "Rename x.png to logo.png, copy y.png to icon.png, then delete z.png.",
         [
-            _call("move_file", "Moved x.png to logo.png.", path="x.png", to="logo.png"),
-            _call("copy_file", "Copied y.png to icon.png.", path="y.png", to="icon.png"),
+            _call("move_file", "Moved x.png to logo.png.", source="x.png", destination="logo.png"),
+            _call("copy_file", "Copied y.png to icon.png.", source="y.png", destination="icon.png"),
             _call("delete_file", "Deleted z.png.", path="z.png"),
         ],
         reply="All three are done.",

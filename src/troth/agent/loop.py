@@ -7,11 +7,20 @@ import msgspec
 from troth.agent import repeats
 from troth.agent.calls import Calls
 from troth.agent.examples import EXAMPLES
+from troth.agent.questions import is_plain_question
 from troth.agent.session import Session
 from troth.agent.window import Window
-from troth.base.events import ApprovalRequested, AssistantReply, Emit, MalformedCall, ModelCall, Notice, TurnFailed
+from troth.base.events import (
+    ApprovalRequested,
+    AssistantReply,
+    Emit,
+    MalformedCall,
+    ModelCall,
+    Notice,
+    TurnFailed,
+)
 from troth.base.text import plural
-from troth.models.chat import AssistantMessage, ChatModel, ChatRequest, Completion, Correction
+from troth.models.chat import AssistantMessage, ChatModel, ChatRequest, Completion, Correction, UserMessage
 from troth.tools.tool import Context
 
 Ending = AssistantReply | ApprovalRequested | TurnFailed
@@ -54,7 +63,7 @@ class Loop:
                     f"{error} `troth run --continue` goes on; --max-steps raises it.", "step_limit"
                 )
 
-            resting = {tool for tool, count in repeated if count >= repeats.WARN_AT}
+            resting = {tool for tool, count in repeated if count >= repeats.WARN_AT} | self._not_called_for()
             completion = await self._ask_model(resting, opens_session)
             steps, opens_session = steps + 1, False
             message = completion.message
@@ -73,6 +82,11 @@ class Loop:
                 if completion.cut_off:
                     self._emit(Notice("The reply was cut off at the model's length limit.", "warning"))
                 return AssistantReply(message.text)
+
+    def _not_called_for(self) -> set[str]:
+        asked = next((m.text for m in reversed(self._session.messages) if isinstance(m, UserMessage)), "")
+        is_question = self._model.wants_examples and is_plain_question(asked)
+        return self._context.registry.file_changers if is_question else set()
 
     async def _ask_model(self, resting: set[str], opens_session: bool) -> Completion:
         """Where a grammar applies, it leaves out the `resting` tools for this one step."""

@@ -9,7 +9,7 @@ from troth.memory.bank import Bank
 from troth.memory.items import Hit
 from troth.tools.memory import memory_line
 from troth.tools.registry import Registry
-from troth.tools.walk import entries
+from troth.tools.walk import entries, listed_name
 from troth.trust.workspace import Workspace
 
 _PERSONA = """\
@@ -61,7 +61,7 @@ def _top_level(workspace: Workspace) -> str:
         found = [entry for entry in entries(workspace, workspace.root) if not entry.name.startswith(".")]
     except OSError:
         return "cannot be listed"
-    names = [one_line(entry.name, 60) + ("/" if entry.is_dir() else "") for entry in found[:_FILES_LISTED]]
+    names = [one_line(listed_name(entry), 60) for entry in found[:_FILES_LISTED]]
     if len(found) > _FILES_LISTED:
         names.append(f"and {len(found) - _FILES_LISTED} more")
     return escape(well_formed(", ".join(names)), quote=False) or "none"

@@ -33,7 +33,9 @@ def write_atomically(path: Path, content: bytes, mode: int | None = None) -> Non
 
 def private_folder(path: Path) -> Path:
     try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (*reversed(path.parents), path):  # parents=True would leave the parents public
+            if not folder.is_dir():
+                folder.mkdir(mode=0o700, exist_ok=True)
     except OSError as error:
         raise TrothError(
             f"Cannot create the folder {path} ({describe_os_error(error)}). Use a folder you can write to."

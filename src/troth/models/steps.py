@@ -3,14 +3,25 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from troth.base.events import Emit, TextDelta
-from troth.base.text import well_formed
-from troth.models.chat import AssistantMessage, ChatRequest, Completion, Message, ToolCall, ToolResult, as_result
+from troth.base.text import one_line, well_formed
+from troth.models.chat import (
+    AssistantMessage,
+    ChatRequest,
+    Completion,
+    Message,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+    as_result,
+)
 from troth.models.grammar import REPLY
 from troth.models.repair import CUT_OFF, parse_json
 
+_REMINDER_CHARS = 300
 _FORMAT = (
     "Always answer with a JSON array of tool calls, such as "
     '[{"name": "reply", "arguments": {"text": "Hello."}}]. reply stands alone. Tools:'
@@ -32,19 +43,33 @@ def prefix_turns(request: ChatRequest) -> list[Turn]:
     # use_tool is left out: a grammar can admit, and check, a direct call to any tool.
     tools = [tool for tool in (*request.tools, REPLY) if tool.name != "use_tool"]
     listing = "\n".join(f"{tool.signature}: {tool.description}" for tool in tools)
-    return [Turn("system", f"{request.system}\n\n{_FORMAT}\n{listing}"), *history_turns(request.examples)]
+    return [Turn("system", f"{request.system}\n\n{_FORMAT}\n{listing}"), *_turns(request.examples, True)]
 
 
-def history_turns(messages: Sequence[Message]) -> list[Turn]:
-    """Roles alternate, as many chat templates demand: results are user turns, and neighbours merge."""
+def history_turns(request: ChatRequest) -> list[Turn]:
+    return _turns(request.messages, with_reminders=bool(request.examples))
+
+
+def _turns(messages: Sequence[Message], with_reminders: bool) -> list[Turn]:
+    """Roles alternate, as many chat templates demand: results are user turns, and neighbours merge.
+
+    A small model answers whatever it read last, so after a read or an error the request is repeated.
+    """
     turns: list[Turn] = []
-    for message in messages:
+    asked, work_remains = "", False
+    for message, following in zip_longest(messages, messages[1:]):
         if isinstance(message, AssistantMessage):
             turns.append(Turn("assistant", _as_calls(message)))
+            work_remains = False
             continue
         text = message.content
-        if isinstance(message, ToolResult):
+        if isinstance(message, UserMessage):
+            asked = message.text
+        elif isinstance(message, ToolResult):
             text = as_result(text)
+            work_remains |= not message.changed and message.status != "denied"
+            if with_reminders and work_remains and not isinstance(following, ToolResult):
+                text += f"\nRequest: {one_line(asked, _REMINDER_CHARS)}"
         if turns and turns[-1].role == "user":
             text = f"{turns.pop().text}\n{text}"
         turns.append(Turn("user", text))

@@ -80,12 +80,16 @@ def append_file(context: Context, path: str, content: str) -> Output:
 def edit_file(context: Context, path: str, old: str, new: str) -> Output:
     """Replace the one place in a file where the exact text old occurs with new."""
     file = context.workspace.target(path).real
+    if not file.exists():
+        raise ToolError(f"{context.workspace.show(file)} does not exist yet. Use write_file to create it.")
     before = whole_file(context.workspace, file)
     encoding = text_encoding(context.workspace, file, before)
     text = encoding.exact(before)
-    if not old or old == new:
-        raise ToolError("old must be text from the file, and new must differ from it. append_file adds text.")
+    if not old:
+        raise ToolError("old must be text from the file. append_file adds text at the end.")
     start, end = _only_match(text, old, context.workspace.show(file))
+    if old == new:
+        raise ToolError("The file already has that text, so there is nothing to change.")
     replaced = text[start:end]
     new = with_line_ends_of(replaced if "\n" in unix_lines(replaced) else text, new)
     after = encoding.encode(text[:start] + new + text[end:])

@@ -9,33 +9,35 @@ from troth.tools.tool import Context, Output, tool, writes_path
 from troth.trust.effects import Effects, Target
 
 
-def _destination(context: Context, path: str, to: str) -> Target:
-    is_folder = to.endswith("/") or context.workspace.target(to).real.is_dir()
-    return context.workspace.target(str(Path(to, Path(path).name)) if is_folder else to)
+def _destination(context: Context, source: str, destination: str) -> Target:
+    is_folder = destination.endswith("/") or context.workspace.target(destination).real.is_dir()
+    return context.workspace.target(str(Path(destination, Path(source).name)) if is_folder else destination)
 
 
-def _moves(context: Context, path: str, to: str) -> Effects:
-    return Effects(writes=(context.workspace.target(path), _destination(context, path, to)))
+def _moves(context: Context, source: str, destination: str) -> Effects:
+    return Effects(writes=(context.workspace.target(source), _destination(context, source, destination)))
 
 
-def _copies(context: Context, path: str, to: str) -> Effects:
-    return Effects(reads=(context.workspace.target(path),), writes=(_destination(context, path, to),))
+def _copies(context: Context, source: str, destination: str) -> Effects:
+    return Effects(
+        reads=(context.workspace.target(source),), writes=(_destination(context, source, destination),)
+    )
 
 
 @tool(_moves)
-def move_file(context: Context, path: str, to: str) -> Output:
+def move_file(context: Context, source: str, destination: str) -> Output:
     """Move or rename a file."""
-    source = _not_a_link(context, path)
-    output = _copy(context, path, to, "Moved")
+    original = _not_a_link(context, source)
+    output = _copy(context, source, destination, "Moved")
     if not output.failed:
-        output.verification = context.journal.put(source, None)
+        output.verification = context.journal.put(original, None)
     return output
 
 
 @tool(_copies)
-def copy_file(context: Context, path: str, to: str) -> Output:
+def copy_file(context: Context, source: str, destination: str) -> Output:
     """Copy a file."""
-    return _copy(context, path, to, "Copied")
+    return _copy(context, source, destination, "Copied")
 
 
 @tool(writes_path)
@@ -46,16 +48,20 @@ def delete_file(context: Context, path: str) -> Output:
     return Output(f"Deleted {context.workspace.show(file)}.", verification=context.journal.put(file, None))
 
 
-def _copy(context: Context, path: str, to: str, verb: str) -> Output:
-    source, copy = context.workspace.target(path).real, _destination(context, path, to).real
-    content = whole_file(context.workspace, source)
+def _copy(context: Context, source: str, destination: str, verb: str) -> Output:
+    original, copy = context.workspace.target(source).real, _destination(context, source, destination).real
+    if not original.exists() and copy.is_file():
+        raise ToolError(f"{source} does not exist, but {destination} does. Are the two the wrong way round?")
+    content = whole_file(context.workspace, original)
     if copy.exists():
-        raise ToolError(f"{context.workspace.show(copy)} already exists. Nothing changed. To move text, use edit_file and append_file.")
-    verification = context.journal.put(copy, content, stat.S_IMODE(source.stat().st_mode))
+        raise ToolError(
+            f"{context.workspace.show(copy)} already exists. To move text, use edit_file and append_file."
+        )
+    verification = context.journal.put(copy, content, stat.S_IMODE(original.stat().st_mode))
     if verification != "verified":
         return Output(f"{context.workspace.show(copy)} does not hold what was written.", True, verification)
     return Output(
-        f"{verb} {context.workspace.show(source)} to {context.workspace.show(copy)}.", False, verification
+        f"{verb} {context.workspace.show(original)} to {context.workspace.show(copy)}.", False, verification
     )
 
 

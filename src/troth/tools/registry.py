@@ -48,6 +48,8 @@ class Registry:
         self.declared = [*(tool.spec for tool in _CORE), _USE_TOOL]
         others = (tool for toolset in self.toolsets for tool in toolset.tools)
         self._tools = {tool.name: tool for tool in (*_CORE, *others)}
+        changers = (files.write_file, files.append_file, files.edit_file, *self.toolsets[0].tools)
+        self.file_changers = {tool.name for tool in changers}
         self.callable = [tool.spec for tool in self._tools.values()]
 
     def index(self) -> str:

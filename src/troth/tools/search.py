@@ -11,7 +11,7 @@ from troth.base.errors import ToolError
 from troth.base.text import plural
 from troth.tools.disk import open_text, require_file
 from troth.tools.tool import Context, Output, reads_path, tool
-from troth.tools.walk import entries, walk
+from troth.tools.walk import entries, listed_name, walk
 from troth.trust.workspace import Workspace
 
 _LINE_SHOWN = 240
@@ -25,7 +25,7 @@ def find_files(context: Context, path: str = ".", glob: str = "", text: str = ""
     if not top.is_dir():
         require_file(workspace, top)
     elif not glob and not text:
-        names = [entry.name + ("/" if entry.is_dir() else "") for entry in entries(workspace, top)]
+        names = [listed_name(entry) for entry in entries(workspace, top)]
         shown = [workspace.show(top / name) + ("/" if name.endswith("/") else "") for name in names]
         return Output("\n".join([f"{workspace.show(top)} has {plural(len(shown), 'item')}:", *shown]))
     if glob.startswith(("/", "~", "../")) or len(glob) > 1000:

@@ -30,6 +30,13 @@ def entries(workspace: Workspace, folder: Path) -> list[os.DirEntry[str]]:
         )
 
 
+def listed_name(entry: os.DirEntry[str]) -> str:
+    try:
+        return f"{entry.name}/" if entry.is_dir() else entry.name
+    except OSError:  # a link that loops, or leads where we may not look
+        return entry.name
+
+
 def walk(workspace: Workspace, top: Path) -> Iterator[Path]:
     """Files, shallowest first. Generated folders, linked folders and links that lead outside are skipped."""
     folders = deque([top])
@@ -42,7 +49,7 @@ def walk(workspace: Workspace, top: Path) -> Iterator[Path]:
             path = Path(entry.path)
             if entry.is_symlink():
                 real = Path(os.path.realpath(path))
-                if workspace.contains(real) and not workspace.hides(real) and real.is_file():
+                if workspace.contains(real) and not workspace.hides(real) and os.path.isfile(real):  # noqa: PTH113
                     yield path
             elif entry.is_file():
                 yield path

@@ -8,11 +8,11 @@ import zlib
 
 import httpx2
 
-from troth.base.version import VERSION
 from troth.base import limits
 from troth.base.errors import ToolError
 from troth.base.network import client_options, describe_network_error
 from troth.base.threads import in_background
+from troth.base.version import VERSION
 from troth.tools.encodings import detect_encoding
 from troth.tools.tool import Context, Output, tool
 from troth.trust.effects import Effects

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 
 import click
 
-from troth.base.version import VERSION
 from troth.base.errors import TrothError, UsageError, describe_os_error
+from troth.base.version import VERSION
 from troth.frontends.cli import approvals, doctor, memory, models, trace, turns, undo
 from troth.frontends.cli.output import FAILED, INTERRUPTED, WRONG_USAGE, tell
 

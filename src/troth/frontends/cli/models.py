@@ -125,10 +125,6 @@ def status(as_json: bool) -> None:
         print_json([{key: msgspec.structs.asdict(running)[key] for key in public}] if running else [])
     elif running:
         where = f"{running.model} on {running.runtime} at {running.url}"
-        click.echo(
-            printable(
-                f"{where}: {plural(running.threads, 'thread')}, context {running.context:,}"
-            )
-        )
+        click.echo(printable(f"{where}: {plural(running.threads, 'thread')}, context {running.context:,}"))
     else:
         click.echo("No managed model is running.")
