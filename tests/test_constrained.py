@@ -117,10 +117,9 @@ def test_a_small_model_is_shown_the_workspace_files_that_a_message_names(llama, 
     (work / "big.txt").write_text("LARGE " * 1000)
     (tmp_path / "far.txt").write_text("OUTSIDE")
     (work / "link.txt").symlink_to(tmp_path / "far.txt")
-    llama.will(call("write_file", path="my list.txt", content="new"), "Done.")
+    llama.will("Done.")
     Agent().run("Rewrite 'my list.txt' from big.txt and link.txt.")
     assert [word in llama.prompt(0) for word in ("INSIDE", "LARGE", "OUTSIDE")] == [True, False, False]
-    assert (work / "my list.txt").read_text() == "new"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Files that a message names, shown with it. A small model would otherwise change them unseen."""
 
 import re
-from typing import NamedTuple
 
 from troth.base.errors import ToolError
 from troth.base.text import well_formed
@@ -9,24 +8,22 @@ from troth.tools.files import read_file
 from troth.tools.tool import Context, Output
 
 _FILE_NAME = re.compile(r"""["'`]([^"'`\n]{1,200}\.\w{1,10})["'`]|(?<![\w./:-])([\w./-]{0,200}\w)""")
-_WORDS_SEARCHED = 2_000
+_CHARS_SEARCHED = 2_000
 _ROOM = 3_000  # bytes in all; a larger file is left for the model to read or search
 
 
-class Attachments(NamedTuple):
-    texts: list[str]
-    seen: dict[str, str]
+def named_files(message: str, context: Context) -> dict[str, str]:
+    """By path, as read_file shows them. Only what every level may read: files inside the workspace.
 
-
-def attach_named_files(message: str, context: Context) -> Attachments:
-    """Only what every level may read: files inside the workspace."""
+    This does not count as a read for write_file, whose refusal steers the model to a smaller change.
+    """
     workspace, room = context.workspace, _ROOM
-    names = (quoted or bare for quoted, bare in _FILE_NAME.findall(message[:_WORDS_SEARCHED]))
-    attached = Attachments([], {})
-    for name in dict.fromkeys(name for name in names if not name.isalpha() or not name.islower()):
+    names = (quoted or bare for quoted, bare in _FILE_NAME.findall(message[:_CHARS_SEARCHED]))
+    found: dict[str, str] = {}
+    for name in dict.fromkeys(name for name in names if not (name.isalpha() and name.islower())):
         try:
             file = workspace.target(name).real
-            if not workspace.contains(file) or workspace.hides(file) or str(file) in attached.seen:
+            if not workspace.contains(file) or workspace.hides(file) or workspace.show(file) in found:
                 continue
             if not file.is_file() or (size := file.stat().st_size) > room:
                 continue
@@ -35,6 +32,5 @@ def attach_named_files(message: str, context: Context) -> Attachments:
             continue
         assert isinstance(output, Output)
         room -= size
-        attached.texts.append(well_formed(output.text))
-        attached.seen.update(output.seen)
-    return attached
+        found[workspace.show(file)] = well_formed(output.text)
+    return found

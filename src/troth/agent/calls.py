@@ -13,7 +13,7 @@ from troth.base.errors import StoreError, ToolError, TrothError, describe_os_err
 from troth.base.events import CallStatus, Emit, MalformedCall, ToolCallResult, ToolCallStarted, Verification
 from troth.base.text import well_formed
 from troth.base.threads import in_background
-from troth.models.chat import AssistantMessage, ToolCall, ToolResult, UserMessage
+from troth.models.chat import AssistantMessage, ToolCall, ToolResult
 from troth.store.approvals import Approval
 from troth.store.sessions import SessionStore
 from troth.tools.tool import Context, Output, Tool
@@ -146,11 +146,8 @@ class Calls:
         newest = next(
             (at for at in reversed(range(len(messages))) if isinstance(messages[at], AssistantMessage)), 0
         )
-        known = messages[self._taken_in : newest]
-        for message in known:
-            if isinstance(message, UserMessage | ToolResult):
-                self._context.seen |= message.seen
-        for _, call, result in answered_calls(known):
+        for _, call, result in answered_calls(messages[self._taken_in : newest]):
+            self._context.seen |= result.seen
             self._context.has_outside_text |= _is_outside_text(result)
             mark = fingerprint(self._context.registry.unwrap(call))
             if result.outcome_unknown:

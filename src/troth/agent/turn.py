@@ -3,11 +3,10 @@
 import asyncio
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
 
-from troth.agent.attachments import attach_named_files
+from troth.agent.attachments import named_files
 from troth.agent.calls import Calls
 from troth.agent.loop import Ending, Loop
 from troth.agent.prompt import build_prefix, message_context, recall_for
@@ -163,9 +162,9 @@ class _Turn:
             self._emit(MemoryRecalled([hit.id for hit in hits]))
         is_small = model is not None and model.wants_examples
         context = message_context(self._context.workspace, hits, self._is_new_place, is_small)
-        attached = attach_named_files(text if is_small else "", self._context)
-        if attached.seen:
-            self._emit(FilesAttached([self._context.workspace.show(Path(path)) for path in attached.seen]))
+        files = named_files(text, self._context) if is_small else {}
+        if files:
+            self._emit(FilesAttached(list(files)))
         pager.size = Window(model.context).message_size() if model else limits.RESULT_CHARS_SHOWN
         shown = pager.first_page(text, {}, end_matters=True).text
         if shown != text:
@@ -177,7 +176,7 @@ class _Turn:
                 episode = self._memory.record(session.name, "user", text, "user")
                 session.setup.episode = self._context.episode = episode.id
             session.setup.counted_from = len(session.messages)
-            session.append(UserMessage(shown, context, *attached))
+            session.append(UserMessage(shown, context, list(files.values())))
             session.save()
 
 

@@ -31,7 +31,6 @@ class UserMessage(msgspec.Struct, tag="user", omit_defaults=True):
     text: str
     context: str = ""  # what troth adds: the clock, the workspace, recalled memory
     files: list[str] = []  # files that the text names, as read_file shows them
-    seen: dict[str, str] = {}
 
     @property
     def content(self) -> str:

@@ -51,12 +51,11 @@ def write_file(context: Context, path: str, content: str) -> Output:
     before = whole_file(context.workspace, file)
     encoding = text_encoding(context.workspace, file, before)
     if before and context.seen.get(str(file)) != digest(before):
-        state = (
-            "has changed since you read it"
-            if str(file) in context.seen
-            else "exists, and you have not read it all"
+        state = "has changed since you read it" if str(file) in context.seen else "has text you have not read"
+        raise ToolError(
+            f"{context.workspace.show(file)} {state}. Nothing was written. To replace it, read_file first. "
+            "To change a part, use edit_file. To add to it, use append_file."
         )
-        raise ToolError(f"{context.workspace.show(file)} {state}. Nothing was written. Use read_file first.")
     after = encoding.encode(with_line_ends_of(encoding.exact(before), content))
     return _save(context, file, after, "Replaced", is_known=True)
 
