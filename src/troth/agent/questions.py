@@ -7,7 +7,7 @@ _QUESTION = re.compile(
     r"(what|which|who|whose|whom|when|where|why|how|is|are|was|were|does|did|do i)\b"
 )
 _ASKS_FOR_WORK = re.compile(
-    r"\b(possible|able|about if|how about|don't you|please)\b"
+    r"\b(possible|able|about if|how about|don't you|please|should|want|need|(can|could|would|will) you)\b"
     r"|(^|[,;:]|\b(and|then|also|so)\b)\s*(add|append|change|copy|correct|create|delete|edit|fix|make|move|note"
     r"|put|record|remove|rename|replace|save|set|store|turn|update|write)\b"
 )
@@ -19,6 +19,7 @@ def is_plain_question(message: str) -> bool:
     first, *rest = sentences = re.split(r"(?<=[?.!])\s+|\n+", message[:2000].strip().lower())
     return (
         _QUESTION.match(first) is not None
+        and first.endswith("?")
         and all(_QUESTION.match(sentence) or _POINTER.match(sentence) for sentence in rest)
         and not any(map(_ASKS_FOR_WORK.search, sentences))
     )

@@ -69,7 +69,7 @@ def ollama_command(plan: Plan) -> tuple[list[str], dict[str, str]]:
         "OLLAMA_NO_CLOUD": "1",
         "OLLAMA_NUM_PARALLEL": "1",
         "OLLAMA_KEEP_ALIVE": f"{plan.idle_seconds}s",
-    }
+    } | ({} if this_machine().has_gpu else {"OLLAMA_FLASH_ATTENTION": "0"})
 
 
 def register_with_ollama(plan: Plan) -> None:
