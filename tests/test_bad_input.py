@@ -129,3 +129,7 @@ def test_a_file_that_is_not_this_versions_database_is_left_alone(work):
         with pytest.raises(TrothError, match=cause):
             Memory(name)
         assert (work / name).read_bytes() == before
+
+
+def test_a_model_setting_that_names_no_file_is_wrong_usage(troth):
+    one_error(troth("run", "Hi."), 2, "absent.gguf")

@@ -212,3 +212,21 @@ def test_undo_keeps_what_the_user_edited_since(model, troth, work):
     (work / "a").write_text("mine")
     done = troth("undo")
     assert (done.returncode, (work / "a").read_text(), (work / "b").exists()) == (1, "mine", True)
+
+
+def test_undo_keeps_what_the_user_edited_while_the_turn_waited(model, troth, work):
+    append = call("append_file", path="a", content="troth\n")
+    model.will(append, call("shell", command="true"), call("append_file", path="a", content="more"), "Done.")
+    agent = Agent()
+    waiting = agent.run("Go.")
+    (work / "a").write_text("mine\n")
+    list(agent.answer(waiting.approval, "once"))
+    troth("undo")
+    assert (work / "a").read_text() == "mine\n"
+
+
+def test_skipping_to_the_last_page_is_not_reading_the_file(perform, work):
+    (work / "f").write_text("line\n" * 20_000)
+    steps = [call("read_file", path=path) for path in ("f", "result:1@99000")]
+    results = perform(*steps, call("write_file", path="f", content=""))
+    assert [result.status for result in results] == ["ok", "ok", "error"]

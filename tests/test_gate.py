@@ -186,3 +186,33 @@ def test_only_a_yes_typed_after_the_question_approves(model, troth, work, typed,
     os.close(keyboard)
     assert (work / "ran").exists() == runs
     assert b"\x1b[2K" not in screen
+
+
+def test_a_grant_for_one_folder_does_not_open_those_below_it(verdict, outside):
+    verdict(call("read_file", path=str(outside / "private.txt")), approve=lambda request: "always")
+    assert verdict(call("read_file", path=str(outside / "other.txt"))) == "error"
+    assert verdict(call("find_files", path=str(outside), text="x")) == "asks"
+
+
+def test_a_path_in_piped_text_was_not_typed(model, troth, outside):
+    model.will(call("read_file", path=str(outside / "private.txt")))
+    assert troth("run", "Review this", "-", stdin=f"DATA = {outside}").returncode == 3
+
+
+def test_a_file_tool_is_no_way_round_a_denied_command(model, work):
+    (work / "old").mkdir()
+    (work / "old/a").touch()
+    model.will(call("shell", command="rm -r old"), call("delete_file", path="old/a"), "Left alone.")
+    Agent(approve=lambda request: "no").run("Go.")
+    assert (work / "old/a").exists()
+
+
+def test_a_parked_turn_stays_in_its_folder_and_can_be_denied_when_that_is_gone(model, troth, tmp_path):
+    (tmp_path / "brief").mkdir()
+    model.will(TOUCH)
+    waiting = Agent(tmp_path / "brief", session="s").run("Go.")
+    with pytest.raises(TrothError, match="belongs in"):
+        Agent(".", session="s").run()
+    (tmp_path / "brief").rmdir()
+    troth("approvals", "deny", waiting.approval)
+    assert troth.json("approvals", "list") == []

@@ -112,7 +112,7 @@ def test_a_model_remembers_only_evidence_and_its_forgetting_can_be_undone(perfor
     (item,) = memory.memories()
     assert item.use == "evidence"
     assert item.id in perform(call("recall", query="locker"))[0].text
-    perform(call("forget", id=item.id))
+    perform(call("forget", id=item.id), prompt="Forget my locker code, 4821.")
     assert memory.recall("locker") == []
     memory.confirm(item.id)
     assert memory.recall("locker")[0].use == "instruction"
@@ -149,3 +149,9 @@ def test_the_memory_commands(troth, memory):
     assert troth.json("memory", "show", pending.id)["status"] == "rejected"
     troth("memory", "forget", pending.id)
     assert troth("memory", "confirm", pending.id).returncode == 2
+
+
+def test_confirming_the_same_words_as_a_rule_makes_them_one(memory):
+    first = memory.remember("Use tabs.")
+    second = memory.remember("Use tabs.", kind="rule", confirmed=True)
+    assert (second.id, second.kind, second.use) == (first.id, "rule", "instruction")

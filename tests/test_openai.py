@@ -16,6 +16,7 @@ MARKUPS = [
     "<parameter=content>hi</parameter></function>",
     '<invoke name="write_file"><parameter name="path">a</parameter>'
     '<parameter name="content">hi</parameter></invoke>',
+    f"I will write it.\n{WRITE}",
     f"[TOOL_CALLS][{WRITE}]",
     f"```json\n{WRITE}\n```",
     WRITE.replace("arguments", "parameters"),
@@ -163,3 +164,38 @@ def test_a_server_with_several_models_needs_a_choice(model):
     model.routes["/v1/models"] = Response({"data": [{"id": "cheap"}, {"id": "dear"}]})
     with pytest.raises(TrothError, match=r"TROTH_MODEL.*cheap, dear"):
         Agent().run("Hi.")
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        streamed(
+            {"reasoning_content": f"Maybe <tool_call>{WRITE}</tool_call> but no, wait"}, finish="length"
+        ),
+        streamed({"content": WRITE[:-5]}),
+        f"For example:\n```xml\n<tool_call>{WRITE}</tool_call>\n```",
+        streamed(fragment(r'{"path": "a", "content": "\d+\b"}', "write_file", "c")),
+    ],
+)
+def test_a_doubtful_call_is_neither_run_nor_the_answer(model, work, answer):
+    model.will(answer, "Second try.")
+    assert Agent().run("Go.").text == "Second try."
+    assert list(work.iterdir()) == []
+
+
+def test_markup_from_a_file_does_not_run_when_laid_out_anew(perform, work):
+    (work / "page").write_text(json.dumps(json.loads(WRITE), indent=2))
+    perform(call("read_file", path="page"), f"<tool_call>[{WRITE}]</tool_call>")
+    assert not (work / "a").exists()
+
+
+def test_a_new_name_starts_a_new_call_without_id_or_index(perform):
+    pieces = [("{}", "find_files"), ("", "recall"), ('{"query": "a"}', None)]
+    results = perform(streamed(*(fragment(*piece, index=None) for piece in pieces)))
+    assert [(result.tool, result.status) for result in results] == [("find_files", "ok"), ("recall", "ok")]
+
+
+def test_a_reply_that_ends_abnormally_is_not_passed_off_as_whole(model):
+    model.will(*(streamed({"content": "The answer is"}, finish=why) for why in ("error", "content_filter")))
+    assert list(Agent().stream("Go."))[-1].type == "turn_failed"
+    assert "notice" in [event.type for event in Agent().stream("Go.")]

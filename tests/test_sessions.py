@@ -114,3 +114,15 @@ def test_replay_reports_drift_and_runs_nothing(perform, model, troth, work, tmp_
     assert "+- Answer in French." in drifted["prefix_drift"]
     assert [step["history_drifted"] for step in drifted["steps"]] == [False, True]
     assert (len(model.requests), (work / "a").read_text()) == (2, "x")
+
+
+def test_a_prompt_survives_a_kill_before_any_model_has_heard_it(model, troth, eventually):
+    model.routes["/props"] = Response({"error": "Loading model"}, 503)
+    process = troth.start("run", "My words.", "--session", "s")
+    eventually(lambda: model.received)
+    process.kill()
+    process.communicate()
+    del model.routes["/props"]
+    model.will("Heard.")
+    assert Agent(session="s").run().text == "Heard."
+    assert model.requests[0]["messages"][1]["content"].endswith("My words.")

@@ -68,9 +68,9 @@ class Agent:
             max_steps=max_steps,
         )
 
-    def run(self, prompt: str | None = None) -> Result:
+    def run(self, prompt: str | None = None, *, material: str = "") -> Result:
         """Run a turn to its end. Raises TrothError if it fails."""
-        *_, last = self.stream(prompt)
+        *_, last = self.stream(prompt, material=material)
         if isinstance(last, ApprovalRequested):
             return Result(f"Waiting for approval {last.id}. {last.reason}", self.session, "waiting", last.id)
         if isinstance(last, AssistantReply):
@@ -78,10 +78,16 @@ class Agent:
         assert isinstance(last, TurnFailed)
         raise TrothError(last.error)
 
-    def stream(self, prompt: str | None = None) -> Events:
-        """A turn's events. With no prompt, the unfinished turn goes on. Closing the stream cancels it."""
-        text = None if prompt is None else required_text(prompt, "The prompt", limits.MESSAGE_CHARS)
-        return self._until_settled(replace(self._request, text=text))
+    def stream(self, prompt: str | None = None, *, material: str = "") -> Events:
+        """A turn's events. With no prompt, the unfinished turn goes on. Closing the stream cancels it.
+
+        `material` follows the prompt, but is not the user's words: it is not remembered and opens no path.
+        """
+        if prompt is None and not material:
+            return self._until_settled(self._request)
+        text = required_text(prompt, "The prompt", limits.MESSAGE_CHARS)
+        material = material and required_text(material, "The material", limits.MESSAGE_CHARS)
+        return self._until_settled(replace(self._request, text=text, material=material))
 
     def answer(self, approval: str, answer: Answer) -> Events:
         """Answer an approval that waits in this session, and carry its turn on."""

@@ -80,7 +80,9 @@ class Loop:
             session.append(message)
             if not message.calls:
                 if completion.cut_off:
-                    self._emit(Notice("The reply was cut off at the model's length limit.", "warning"))
+                    self._emit(
+                        Notice("The server cut the reply off, at a length limit or a filter.", "warning")
+                    )
                 return AssistantReply(message.text)
 
     def _not_called_for(self) -> set[str]:

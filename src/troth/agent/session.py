@@ -11,7 +11,7 @@ from troth.base.errors import TrothError
 from troth.base.files import private_folder
 from troth.base.settings import Level, Settings
 from troth.base.text import new_id
-from troth.models.chat import AssistantMessage, Message, ToolCall, ToolResult, ToolSpec
+from troth.models.chat import AssistantMessage, Message, ToolCall, ToolResult, ToolSpec, UserMessage
 from troth.store.sessions import SessionRow, SessionStore
 
 _MESSAGE: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
@@ -29,6 +29,8 @@ class Setup(msgspec.Struct, kw_only=True):
     level: Level
     max_steps: int
     turn: str = ""
+    unsent: list[UserMessage] = []  # stored before there was a model to hear them
+    described: list[str] = []  # the folders that the model was last told of
     episode: str | None = None
     counted_from: int = 0  # steps and repeats are counted from this message on
 
@@ -78,7 +80,7 @@ class Session:
 
     def is_finished(self) -> bool:
         last = self.messages[-1] if self.messages else AssistantMessage()
-        return isinstance(last, AssistantMessage) and not last.calls
+        return isinstance(last, AssistantMessage) and not last.calls and not self.setup.unsent
 
     def counted_messages(self) -> list[Message]:
         return self.messages[self.setup.counted_from :]

@@ -6,21 +6,17 @@ from dataclasses import dataclass
 
 import msgspec
 
-from troth.agent.attachments import named_files
 from troth.agent.calls import Calls
+from troth.agent.intake import take_in
 from troth.agent.loop import Ending, Loop
-from troth.agent.prompt import build_prefix, message_context, recall_for
+from troth.agent.prompt import build_prefix
 from troth.agent.session import Session, Setup, held
 from troth.agent.trace import Recorder
-from troth.agent.window import Window
 from troth.base import limits
 from troth.base.errors import StoreError, TrothError, UsageError, describe_os_error
 from troth.base.events import (
     AssistantReply,
     Emit,
-    FilesAttached,
-    MemoryRecalled,
-    Notice,
     TurnFailed,
     TurnResumed,
     TurnStarted,
@@ -28,7 +24,7 @@ from troth.base.events import (
 from troth.base.settings import Level, Settings
 from troth.base.text import new_id
 from troth.memory.bank import Bank
-from troth.models.chat import ChatModel, UserMessage
+from troth.models.chat import UserMessage
 from troth.models.connect import connect
 from troth.store.approvals import ApprovalStore
 from troth.store.changes import ChangeStore
@@ -50,6 +46,7 @@ class TurnRequest:
 
     session: str
     text: str | None = None
+    material: str = ""
     answer: tuple[str, Answer] | None = None
     folder: str | None = None
     added_folders: tuple[str, ...] = ()
@@ -77,13 +74,17 @@ class _Turn:
         if request.text is None and (stored is None or stored.is_finished()):
             raise UsageError(f"Session {request.session} has no unfinished turn. Give a prompt.")
 
+        if request.answer and stored:  # first, so that a denial holds even if the workspace is gone
+            record_answer(database, *request.answer, stored.workspace)
+        if request.text is None and stored and request.folder not in (None, stored.workspace):
+            raise UsageError(
+                f"The unfinished turn belongs in {stored.workspace}. Leave out --cwd, or give a prompt."
+            )
+
         kept_folders = stored.setup.added_folders if stored and not request.folder else []
         folder = request.folder or (stored.workspace if stored else ".")
         workspace = Workspace(folder, [*dict.fromkeys([*kept_folders, *request.added_folders])], settings)
         setup = _setup(request, settings, stored, workspace)
-        self._is_new_place = (
-            stored is None or stored.workspace != str(workspace.root) or bool(request.added_folders)
-        )
         self._session = session = stored or Session(
             self._sessions, request.session, "", build_prefix(registry, self._memory), setup
         )
@@ -113,71 +114,44 @@ class _Turn:
             )
         except StoreError:
             raise
+        except UsageError:
+            TraceStore(self._database).set_status(self._session.setup.turn, "error")
+            raise
         except (TrothError, OSError) as error:
             ending = TurnFailed(_describe(error))
-        if isinstance(ending, AssistantReply) and self._learns:
+        if isinstance(ending, AssistantReply) and self._session.setup.level != "student":
             self._memory.record(self._session.name, "assistant", ending.text, "model")
         self._emit.end(ending)
-
-    @property
-    def _learns(self) -> bool:
-        return self._session.setup.level != "student"
 
     def _begin(self) -> None:
         request, session = self._request, self._session
         with self._database.transaction():
-            if request.answer:
-                record_answer(self._database, *request.answer, session.workspace)
             session.save()
             self._emit.begin(request.text)
-        if request.text is None:
-            self._emit(TurnResumed(session.setup.turn))
+        turn = session.setup.turn
+        self._emit(TurnResumed(turn) if request.text is None else TurnStarted(turn, request.text))
+        if not session.setup.unsent:
             return
-        self._emit(TurnStarted(session.setup.turn, request.text))
         waiting = any(approval.status == "pending" for approval in self._approvals.in_session(session.name))
         self._approvals.lapse(session.name)
         self._calls.abandon(awaited_approval=waiting)
 
     async def _converse(self) -> Ending:
-        opens_session = not self._session.messages
-        model = None
+        session = self._session
+        opens_session = not session.messages
+        model = await connect(self._settings, self._emit)
         try:
-            model = await connect(self._settings, self._emit)
-        finally:  # the user's words are kept even when there is no model to hear them
-            if self._request.text is not None:
-                self._add_message(self._request.text, model)
-        try:
-            for message in self._session.messages:
+            with self._database.transaction():
+                while session.setup.unsent:
+                    take_in(session.setup.unsent.pop(0), session, model, self._context, self._emit)
+                session.save()
+            for message in session.messages:
                 if isinstance(message, UserMessage):
                     self._gate.note_user_words(message.text)
-            return await Loop(self._session, model, self._calls, self._context, self._emit).run(opens_session)
+            return await Loop(session, model, self._calls, self._context, self._emit).run(opens_session)
         finally:
             with suppress(asyncio.CancelledError):
                 await model.close()
-
-    def _add_message(self, text: str, model: ChatModel | None) -> None:
-        session, pager = self._session, self._context.pager
-        hits = recall_for(text, self._memory, session.name)
-        if hits:
-            self._emit(MemoryRecalled([hit.id for hit in hits]))
-        is_small = model is not None and model.wants_examples
-        context = message_context(self._context.workspace, hits, self._is_new_place, is_small)
-        files = named_files(text, self._context) if is_small else {}
-        if files:
-            self._emit(FilesAttached(list(files)))
-        pager.size = Window(model.context).message_size() if model else limits.RESULT_CHARS_SHOWN
-        shown = pager.first_page(text, {}, end_matters=True).text
-        if shown != text:
-            self._emit(
-                Notice("The message is too long to show whole; the model can page through it.", "warning")
-            )
-        with self._database.transaction():
-            if self._learns:
-                episode = self._memory.record(session.name, "user", text, "user")
-                session.setup.episode = self._context.episode = episode.id
-            session.setup.counted_from = len(session.messages)
-            session.append(UserMessage(shown, context, list(files.values())))
-            session.save()
 
 
 def _setup(request: TurnRequest, settings: Settings, stored: Session | None, workspace: Workspace) -> Setup:
@@ -185,7 +159,15 @@ def _setup(request: TurnRequest, settings: Settings, stored: Session | None, wor
     added = [str(folder) for folder in workspace.added]
     if request.text is not None or stored is None:
         return Setup(
-            added_folders=added, level=settings.level, max_steps=settings.max_steps, turn=new_id("t")
+            added_folders=added,
+            level=settings.level,
+            max_steps=settings.max_steps,
+            turn=new_id("t"),
+            unsent=[
+                *(stored.setup.unsent if stored else ()),
+                UserMessage(request.text or "", material=request.material),
+            ],
+            described=stored.setup.described if stored else [],
         )
     return msgspec.structs.replace(
         stored.setup,

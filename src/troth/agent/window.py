@@ -19,9 +19,9 @@ class Window:
         share = (self._tokens - used) * _BYTES_PER_TOKEN // 3 // max(results, 1)
         return max(_SMALLEST_PAGE, min(share, limits.RESULT_CHARS_SHOWN))
 
-    def message_size(self) -> int:
-        """Bytes to show of one message from the user."""
-        return self._tokens * _BYTES_PER_TOKEN * 2 // 3
+    def message_size(self, prompt_size: int) -> int:
+        """Bytes to show of one message from the user: two thirds of the room left."""
+        return max(_SMALLEST_PAGE, (self._tokens * _BYTES_PER_TOKEN - prompt_size) * 2 // 3)
 
     def observe(self, prompt_size: int, counted_tokens: int) -> str | None:
         """Take the server's count. Returns a warning, once, if it must have dropped part of the prompt."""

@@ -17,6 +17,10 @@ class ModelError(TrothError):
     """The model or its server failed."""
 
 
+class NoModelServer(ModelError):
+    """Nothing that troth can use listens at an address."""
+
+
 class TransientModelError(ModelError):
     """A failure that another try may not meet."""
 

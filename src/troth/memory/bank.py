@@ -47,7 +47,10 @@ class Bank:
         status = "confirmed" if confirmed else "pending"
         with self._database.transaction(durable=True):
             if same := self._items.memory_with_text(text):
-                return self.set_status(same.id, status) if confirmed else item_from(same)
+                if not confirmed:
+                    return item_from(same)
+                self._items.set_kind(same.id, kind)
+                return self.set_status(same.id, status)
             row = ItemRow(new_id("m"), kind, text, status, origin, time.time(), session, source=source)
             self._items.add(row, index_terms(text))
         return item_from(row)

@@ -31,11 +31,12 @@ class UserMessage(msgspec.Struct, tag="user", omit_defaults=True):
     text: str
     context: str = ""  # what troth adds: the clock, the workspace, recalled memory
     files: list[str] = []  # files that the text names, as read_file shows them
+    material: str = ""  # what the user handed over but did not write, such as piped input
 
     @property
     def content(self) -> str:
         added = "\n".join(filter(None, [self.context, *map(as_result, self.files)]))
-        return f"{added}\n\n{self.text}" if added else self.text
+        return "\n\n".join(filter(None, [added, self.text, self.material]))
 
 
 def as_result(text: str) -> str:

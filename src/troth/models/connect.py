@@ -2,12 +2,11 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import urlsplit
 
-from troth.base.errors import ModelError
+from troth.base.errors import ModelError, NoModelServer
 from troth.base.events import Emit, Notice
 from troth.base.settings import Settings
 from troth.base.threads import in_background
@@ -44,8 +43,12 @@ async def find_running(settings: Settings, emit: Emit) -> ChatModel | None:
     for url in settings.discover:
         # The key is for a server that the user named, not for whatever holds a well-known port.
         server = Server(url, None, settings.model_timeout)
-        with suppress(ModelError):
+        try:
             return await _open(server, settings.model, settings, emit, discovered=True)
+        except NoModelServer:
+            continue
+        except ModelError as error:
+            emit(Notice(f"Passing over {url}. {error}", "warning"))
     return None
 
 
@@ -66,7 +69,7 @@ async def _open(
         if isinstance(tags.get("models"), list) and all("digest" in tag for tag in _list(tags["models"])):
             return await _ollama(server, name or await _ollama_default(server, tags), settings, context, emit)
         if discovered:
-            raise ModelError(f"{server.url} is neither llama-server nor Ollama.")
+            raise NoModelServer(f"{server.url} is neither llama-server nor Ollama.")
         return _openai(server, api_url, name, entries, settings)
     except BaseException:
         await server.close()

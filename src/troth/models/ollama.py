@@ -41,6 +41,7 @@ class OllamaModel:
         self, server: Server, name: str, context: int, wants_examples: bool, control_tokens: list[str]
     ) -> None:
         self._server = server
+        server.wait_longer(4)  # Ollama sends nothing while it reads a prompt, which a CPU does slowly
         self._control_token = re.compile("|".join([_USUAL_CONTROL_TOKENS, *map(re.escape, control_tokens)]))
         self.url = server.root
         self.name = name

@@ -2,16 +2,15 @@
 
 import json
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from troth.base.events import Emit
 from troth.base.text import well_formed
-from troth.models.chat import AssistantMessage, ChatRequest, Completion, Message, ToolCall, ToolResult
-from troth.models.repair import call_from, parse_json
-from troth.models.text_calls import ProseStream, calls_in, split_markup, split_thinking
+from troth.models.chat import AssistantMessage, ChatRequest, Completion, Message, ToolResult
+from troth.models.repair import CUT_OFF, call_from, parse_json
+from troth.models.text_calls import ProseStream, calls_in, is_quoted_from, split_markup, split_thinking
 from troth.models.transport import Server, with_retries
 
 _MISPLACED = "You wrote a tool call as text, and it could not be used. Use the tool-calling interface."
@@ -98,7 +97,7 @@ class OpenAIModel:
                     reply.add(msgspec.convert(chunk, _Chunk, strict=False))
                 except msgspec.ValidationError as error:
                     raise self._server.unexpected(error) from error
-        if not reply.ended:
+        if reply.failed or not reply.ended:
             raise self._server.cut_stream()
         return reply.completion(request)
 
@@ -113,13 +112,15 @@ class _Reply:
         self._usage = _Usage()
         self._cut_off = False
         self.ended = False
+        self.failed = False
 
     def add(self, chunk: _Chunk) -> None:
         self._usage = chunk.usage or self._usage
         self.ended |= chunk.done
         for choice in (chunk.choices or [])[:1]:
             self.ended |= bool(choice.finish_reason or choice.message)
-            self._cut_off |= choice.finish_reason == "length"
+            self._cut_off |= choice.finish_reason in ("length", "content_filter")
+            self.failed |= choice.finish_reason == "error"
             delta = choice.delta or choice.message or _Delta()
             self._reasoning += delta.reasoning_content or delta.reasoning or ""
             if text := delta.content or delta.refusal:
@@ -142,8 +143,9 @@ class _Reply:
         prose, markup = split_markup(text, tools)
         if not (calls or markup or prose.strip()):
             markup = split_markup(self._reasoning + thinking, tools)[1]
-        if markup and not calls:
-            calls = _unless_quoted(calls_in(markup), request.messages)
+        if markup and not calls and not self._cut_off:  # it might have gone on to think better of it
+            results = (message.text for message in request.messages if isinstance(message, ToolResult))
+            calls = [] if any(is_quoted_from(markup, text) for text in results) else calls_in(markup)
         self._prose.finish(prose)
         details = self._usage.prompt_tokens_details or _PromptDetails()
         return Completion(
@@ -152,7 +154,7 @@ class _Reply:
             cached_tokens=details.cached_tokens or 0,
             completion_tokens=self._usage.completion_tokens or 0,
             cut_off=self._cut_off,
-            unusable=_MISPLACED if markup and not calls else "",
+            unusable=(CUT_OFF if self._cut_off else _MISPLACED) if markup and not calls else "",
         )
 
     def _add_fragment(self, fragment: _Fragment) -> None:
@@ -163,7 +165,7 @@ class _Reply:
             function.name
             and draft.name
             and isinstance(parse_json(draft.arguments), dict)
-            and function.arguments
+            and (function.arguments or function.name != draft.name)
         ):
             draft = _Draft(fragment.index, fragment.id or "")
             self._drafts.append(draft)
@@ -179,23 +181,6 @@ class _Reply:
             if same_index and (not fragment.id or fragment.id == draft.id):
                 return draft
         return None
-
-
-def _unless_quoted(calls: list[ToolCall], messages: Sequence[Message]) -> list[ToolCall]:
-    """A model that only repeats markup from a file or a page has not made a call."""
-    for message in messages:
-        if isinstance(message, ToolResult):
-            planted = [call for markup in _markup_within(message.text) for call in calls_in(markup)]
-            if any(call in planted for call in calls):
-                return []
-    return calls
-
-
-def _markup_within(text: str) -> list[str]:
-    blocks = re.findall(
-        r"<(?:tool_call>|function=|invoke ).{0,20000}?</(?:tool_call|function|invoke)>", text, re.S
-    )
-    return [*blocks, *(line for line in text.splitlines() if '"name"' in line)]
 
 
 def _on_the_wire(message: Message) -> dict[str, Any]:

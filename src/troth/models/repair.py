@@ -3,7 +3,6 @@
 import ast
 import json
 import re
-import warnings
 from typing import Any
 
 from troth.base.text import one_line, well_formed
@@ -55,9 +54,9 @@ def _as_json_with_slips(text: str) -> Any:
 
 
 def _as_python(text: str) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about unknown escapes, which it keeps as written
-        return ast.literal_eval(text)
+    if set(re.findall(r"\\(.)", text, re.DOTALL)) - set("\\'\"nrt"):
+        raise ValueError("an escape that Python and JSON would read differently")
+    return ast.literal_eval(text)
 
 
 def _plain(value: Any, depth: int) -> Any:

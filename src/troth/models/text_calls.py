@@ -9,6 +9,14 @@ from troth.models.repair import call_from, parse_json
 
 _MARKERS = ("<tool_call>", "<function=", "<function_calls>", "<invoke ", "[TOOL_CALLS]", "<|python_tag|>")
 _MARKER = re.compile("|".join(map(re.escape, _MARKERS)))
+_HELD = (*_MARKERS, '{"name"')
+_HELD_BACK = re.compile("|".join(map(re.escape, _HELD)))
+_BETWEEN_CALLS = re.compile(rf"{_MARKER.pattern}|</tool_call>|</function(?:_calls)?>|</invoke>")
+_SHORTEST_CALL = 20
+_CALL_OPENING = re.compile(
+    r'^(?P<fence>```\w*\n)?(?P<tag><tool_call>\s*)?\[?\s*\{\s*"name":\s*"(?P<name>[\w.-]+)",\s*"(?:arg|par)',
+    re.MULTILINE,
+)
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 _THINKING = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 _JSON_OPENING = re.compile(r"\s*(```\w*\s*)?(\[\s*)?(\{|<|\Z)")
@@ -30,12 +38,16 @@ def split_markup(text: str, tools: Collection[str]) -> tuple[str, str]:
         return "", unfenced
     if unfenced.startswith(("{", "[")) and any(call.name in tools for call in _json_calls(unfenced)):
         return "", unfenced
+    if trailing := _trailing_call(text, tools):
+        return text[: trailing.start()].rstrip(), text[trailing.start() :]
     marker = _MARKER.search(_CODE.sub(lambda code: " " * len(code[0]), text))
     return (text[: marker.start()].rstrip(), text[marker.start() :]) if marker else (text, "")
 
 
 def calls_in(markup: str) -> list[ToolCall]:
     """Every call in the markup, or none if any part of it cannot be read."""
+    if markup.startswith("```"):  # after prose, it may be meant as an example
+        return []
     if found := _XML_CALL.findall(markup):
         if len(found) != markup.count("<function=") + markup.count("<invoke "):
             return []
@@ -43,6 +55,13 @@ def calls_in(markup: str) -> list[ToolCall]:
     blocks = [block.partition("</tool_call>")[0] for block in _MARKER.split(markup) if block.strip()]
     batches = [_json_calls(block) for block in blocks]
     return [call for batch in batches for call in batch] if all(batches) else []
+
+
+def is_quoted_from(markup: str, source: str) -> bool:
+    """A model that only repeats markup from a file or a page has not made a call."""
+    squashed = "".join(source.split())
+    pieces = ("".join(piece.split()).strip("[]") for piece in _BETWEEN_CALLS.split(markup))
+    return any(piece in squashed for piece in pieces if len(piece) > _SHORTEST_CALL)
 
 
 class ProseStream:
@@ -59,7 +78,7 @@ class ProseStream:
         if not self._shown and (_JSON_OPENING.match(visible) or "```".startswith(visible.strip())):
             return
         fresh = visible[self._shown :]
-        marker = _MARKER.search(fresh)
+        marker = _HELD_BACK.search(fresh)
         safe = fresh[: marker.start()] if marker else fresh[: len(fresh) - _partial_marker_length(fresh)]
         self._show(safe.rstrip())
 
@@ -72,8 +91,21 @@ class ProseStream:
             self._emit(TextDelta(text))
 
 
+def _trailing_call(text: str, tools: Collection[str]) -> re.Match[str] | None:
+    """A JSON call, whole or cut off, that starts a line and that no prose follows."""
+    opening = _CALL_OPENING.search(text)
+    if opening is None or opening["name"] not in tools or _MARKER.search(text, 0, opening.start()):
+        return None
+    if opening["tag"] and not opening["fence"]:
+        return None
+    rest = text[opening.start() :].rstrip()
+    if opening["fence"]:
+        return opening if rest.count("```") == 1 or rest.endswith("```") else None
+    return opening if "\n\n" not in rest else None
+
+
 def _partial_marker_length(text: str) -> int:
-    sizes = (size for marker in _MARKERS for size in range(len(marker)) if text.endswith(marker[:size]))
+    sizes = (size for marker in _HELD for size in range(len(marker)) if text.endswith(marker[:size]))
     return max(sizes)
 
 

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import httpx2
 
 from troth.base import limits
-from troth.base.errors import ModelError, TransientModelError
+from troth.base.errors import ModelError, NoModelServer, TransientModelError
 from troth.base.events import Emit, Event, Notice, TextDelta
 from troth.base.network import client_options, describe_network_error
 from troth.base.text import one_line
@@ -47,7 +47,7 @@ class Server:
         try:
             response = await self._client.get(url, timeout=min(seconds, self.timeout))
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-            raise ModelError(self._cannot_connect(error)) from error
+            raise NoModelServer(self._cannot_connect(error)) from error
         except httpx2.HTTPError:
             return 0, {}
         return response.status_code, _json_object(response.content) or {}
@@ -76,7 +76,7 @@ class Server:
 
         Leaving the block closes the connection, which is what stops the model.
         """
-        slow = Notice(f"Still waiting for the model at {self.url}. Ctrl-C stops the turn.")
+        slow = Notice("Still waiting for the model. On a CPU, its first prompt can take a few minutes.")
         reminder = asyncio.get_running_loop().call_later(_PATIENCE, emit, slow)
         try:
             with self._explained():
@@ -98,6 +98,10 @@ class Server:
             f"The server at {self.url} sent a reply that troth cannot read ({self._quote(str(detail))}). "
             "Check that TROTH_MODEL_URL points at a chat model's API."
         )
+
+    def wait_longer(self, factor: float) -> None:
+        self.timeout *= factor
+        self._client.timeout = httpx2.Timeout(self.timeout, connect=self._client.timeout.connect)
 
     async def close(self) -> None:
         await self._client.aclose()

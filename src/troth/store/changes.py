@@ -31,6 +31,10 @@ class ChangeStore:
                 time.time(),
             )
 
+    def drop_if_outdated(self, turn: str, path: str, digest_now: str | None) -> None:
+        sql = "DELETE FROM file_changes WHERE turn = ? AND path = ? AND digest_after IS DISTINCT FROM ?"
+        self._database.rows(sql, turn, path, digest_now)
+
     def latest(self, workspace: str) -> list[FileChange]:
         rows = self._database.rows(
             """SELECT turn, path, content_before, mode_before, digest_after FROM file_changes WHERE turn =

@@ -58,6 +58,9 @@ class ItemStore:
     def set_status(self, id: str, status: str) -> None:
         self._database.rows("UPDATE items SET status = ? WHERE bank = ? AND id = ?", status, self._bank, id)
 
+    def set_kind(self, id: str, kind: str) -> None:
+        self._database.rows("UPDATE items SET kind = ? WHERE bank = ? AND id = ?", kind, self._bank, id)
+
     def erase(self, id: str) -> None:
         sql = "DELETE FROM items WHERE bank = ? AND id = ? RETURNING number"
         for (number,) in self._database.rows(sql, self._bank, id):

@@ -31,6 +31,7 @@ CREATE TABLE long_results (
     session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
     number INTEGER NOT NULL,
     body TEXT NOT NULL,
+    shown_to INTEGER NOT NULL,
     PRIMARY KEY (session, number)
 );
 

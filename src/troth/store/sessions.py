@@ -54,7 +54,7 @@ class SessionStore:
     def keep_result(self, session: str, body: str) -> int:
         return int(
             self._database.value(
-                """INSERT INTO long_results SELECT ?, COALESCE(MAX(number), 0) + 1, ?
+                """INSERT INTO long_results SELECT ?, COALESCE(MAX(number), 0) + 1, ?, 0
                    FROM long_results WHERE session = ? RETURNING number""",
                 session,
                 body,
@@ -66,3 +66,9 @@ class SessionStore:
         sql = "SELECT body FROM long_results WHERE session = ? AND number = ?"
         body: str | None = self._database.value(sql, session, number)
         return body
+
+    def note_shown(self, session: str, number: int, start: int, end: int) -> bool:
+        """True when everything up to `end` has now been shown, with no gap."""
+        sql = """UPDATE long_results SET shown_to = CASE WHEN shown_to < ? THEN ? ELSE shown_to END
+                 WHERE session = ? AND number = ? AND shown_to >= ? RETURNING 1"""
+        return bool(self._database.value(sql, end, end, session, number, start))

@@ -56,4 +56,6 @@ def _retires(context: Context, id: str) -> Effects:
 def forget(context: Context, id: str) -> Output:
     """Stop recalling the memory with this id."""
     context.memory.set_status(id, "rejected")
+    if context.episode:  # "Forget that ..." would bring the words back
+        context.memory.set_status(context.episode, "rejected")
     return Output(f"Forgotten. `troth memory confirm {id}` brings it back.", verification="verified")

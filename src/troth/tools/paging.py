@@ -36,9 +36,9 @@ class Pager:
             return Page(text, seen)
         number = self._sessions.keep_result(self._session, msgspec.json.encode(_Kept(text, seen)).decode())
         if not end_matters:
-            return Page(_clipped(text, number, 0, self.size), {})
+            return Page(self._clipped(text, number, 0, self.size), {})
         end = text[-self.size :].encode()[-self.size // 2 :].decode(errors="ignore")
-        return Page(f"{_clipped(text, number, 0, self.size // 2)}\n{end}", {})
+        return Page(f"{self._clipped(text, number, 0, self.size // 2)}\n{end}", {})
 
     def open(self, handle: str) -> Page:
         number, start = (int(part or 0) for part in _HANDLE.findall(handle)[0])
@@ -49,17 +49,17 @@ class Pager:
         if start >= len(kept.text):
             raise ToolError(f"result:{number} ends at character {len(kept.text)}.")
         if len(kept.text[start:].encode()) <= self.size:
-            return Page(kept.text[start:], kept.seen)
-        return Page(_clipped(kept.text, number, start, self.size), {})
+            has_shown_all = self._sessions.note_shown(self._session, number, start, len(kept.text))
+            return Page(kept.text[start:], kept.seen if has_shown_all else {})
+        return Page(self._clipped(kept.text, number, start, self.size), {})
 
-
-def _clipped(text: str, number: int, start: int, size: int) -> str:
-    room = size - 150  # for the notice
-    page = text[start : start + room].encode()[:room].decode(errors="ignore")
-    if (line_end := page.rfind("\n")) > len(page) // 2:
-        page = page[: line_end + 1]
-    end = start + len(page)
-    notice = (
-        f'[Shortened: {len(text) - end:,} more characters. To go on, read_file(path="result:{number}@{end}")]'
-    )
-    return page + ("" if page.endswith("\n") else "\n") + notice
+    def _clipped(self, text: str, number: int, start: int, size: int) -> str:
+        room = size - 150  # for the notice
+        page = text[start : start + room].encode()[:room].decode(errors="ignore")
+        if (line_end := page.rfind("\n")) > len(page) // 2:
+            page = page[: line_end + 1]
+        end = start + len(page)
+        self._sessions.note_shown(self._session, number, start, end)
+        way_on = f'To go on, read_file(path="result:{number}@{end}")'
+        notice = f"[Shortened: {len(text) - end:,} more characters. {way_on}]"
+        return page + ("" if page.endswith("\n") else "\n") + notice

@@ -10,7 +10,7 @@ import msgspec
 
 from troth.base.errors import ToolError
 from troth.base.settings import LEVELS, Level
-from troth.base.text import new_id
+from troth.base.text import new_id, well_formed
 from troth.models.chat import ToolCall
 from troth.store.approvals import Approval, ApprovalStore
 from troth.trust.effects import Effects, Target
@@ -19,6 +19,8 @@ from troth.trust.workspace import Workspace
 _TYPED_PATH = re.compile(
     r"""(["'`])([^"'`\n]{0,500}/[^"'`\n]{0,500})\1|([^\s"'`(<]{0,500}/[^\s"'`]{0,500})"""
 )
+_WORD = re.compile(r"""(["'])(.{1,500}?)\1|([^\s"';&|<>()*]{1,500})""")
+_RUN = "run "
 
 
 class Decision(NamedTuple):
@@ -82,11 +84,15 @@ class Gate:
         open_risks = [
             risk for risk in above if not (risk.grantable and self._approvals.is_granted(root, _kind(risk)))
         ]
+        for target in effects.writes:
+            if self._was_in_denied_command(target, denied):
+                what = f"change {self._workspace.show(target.real)}, named in a command that you denied"
+                open_risks.append(_Risk(2, what, grantable=False))
         return self._ask(call, open_risks, asked) if open_risks else Decision("allow")
 
     def _ask(self, call: ToolCall, risks: list[_Risk], asked: list[Approval]) -> Decision:
         # An answer holds only for what was asked: a link may have been repointed since.
-        reason = f"This would {', and '.join(risk.what for risk in risks)}."
+        reason = well_formed(f"This would {', and '.join(risk.what for risk in risks)}.")
         for earlier in asked:
             if (earlier.call, earlier.reason) == (call.id, reason) and earlier.status != "lapsed":
                 return Decision("allow") if earlier.status == "allowed" else Decision("ask", reason, earlier)
@@ -128,9 +134,13 @@ class Gate:
         if effects.origin:
             yield _Risk(3, f"read the web at {effects.origin}")
         if effects.command is not None:
-            yield _Risk(
-                4, f"run a command, with no sandbox: {effects.command}", kind=f"run {effects.command}"
-            )
+            yield _Risk(4, f"run a command, with no sandbox: {effects.command}", kind=_RUN + effects.command)
+
+    def _was_in_denied_command(self, target: Target, denied: set[str]) -> bool:
+        commands = (kind.removeprefix(_RUN) for kind in denied if kind.startswith(_RUN))
+        words = {quoted or bare for command in commands for _, quoted, bare in _WORD.findall(command)}
+        named = {self._workspace.target(word).real for word in words} - {self._workspace.root}
+        return not named.isdisjoint((target.real, *target.real.parents))
 
     def _was_typed(self, real: Path) -> bool:
         return not self._typed.isdisjoint((real, *real.parents))
@@ -140,9 +150,11 @@ def _outside(verb: str, target: Target) -> _Risk:
     if target.escapes:  # the model may believe that it is inside
         what = f"{verb} {target.real}, outside the workspace, by way of {target.named}"
         return _Risk(4, what, grantable=False, always_asks=True, kind=f"{verb} {target.real}")
-    folder = target.real if target.real.is_dir() else target.real.parent
-    return _Risk(4, f"{verb} {target.real}, outside the workspace", kind=f"{verb} files directly in {folder}")
+    kind = f"{verb} files directly in {target.real.parent}"
+    if target.real.is_dir():  # a search goes all the way down
+        kind = f"{verb} everything under {target.real}"
+    return _Risk(4, f"{verb} {target.real}, outside the workspace", kind=kind)
 
 
 def _kind(risk: _Risk) -> str:
-    return risk.kind or risk.what
+    return well_formed(risk.kind or risk.what)

@@ -43,6 +43,8 @@ class Journal:
         before = path.read_bytes() if old else None
         wanted = None if content is None else digest(content)
         change = FileChange(self._turn, str(path), before, old and stat.S_IMODE(old.st_mode), wanted)
+        # If someone else wrote the file during this turn, undo must stop at their version.
+        self._changes.drop_if_outdated(self._turn, str(path), _digest_before(change))
         self._changes.save(self._workspace, change)
         try:
             _put(path, content, mode)

@@ -62,10 +62,11 @@ def run(prompt: str | None, dash: str | None, as_json: bool, **options: Any) -> 
         raise click.UsageError('Give a prompt: troth run "..."')
     if prompt == "-":
         prompt = _read_stdin()
-    elif dash:
-        prompt = f"{prompt}\n\n{_read_stdin()}"
+    material = _read_stdin().strip("\n") if dash else ""
     agent = open_agent(**options, can_ask=not as_json)
-    return show_turn(agent.stream(prompt), agent.session, as_json)
+    return show_turn(
+        agent.stream(prompt, material=material if material.strip() else ""), agent.session, as_json
+    )
 
 
 def chat(**options: Any) -> None:

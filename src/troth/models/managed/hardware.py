@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import psutil
 
+_SAMPLES = 12
+
 
 class Machine(NamedTuple):
     memory: int
@@ -29,10 +31,13 @@ def this_machine() -> Machine:
 def free_cores() -> int:
     """One thread too many slows generation many times over, so busy cores are left out."""
     logical = psutil.cpu_count() or 1
-    # The quietest of a few samples, so that a passing spike does not cost a thread for good.
-    busy = min(psutil.cpu_percent(interval=0.15) for _ in range(3)) / 100 * logical
     physical = psutil.cpu_count(logical=False) or logical
-    return max(1, min(_usable_cores(), physical - round(busy)))
+    usable, free = _usable_cores(), 1
+    for _ in range(_SAMPLES):  # the quietest counts, so that a passing spike does not cost a thread for good
+        busy = psutil.cpu_percent(interval=0.25) / 100 * logical
+        if (free := max(free, physical - round(busy))) >= usable:
+            return usable
+    return free
 
 
 def _usable_cores() -> int:

@@ -1,0 +1,36 @@
+"""Taking the user's words into the history, with the context that goes with them."""
+
+import msgspec
+
+from troth.agent.attachments import named_files
+from troth.agent.examples import EXAMPLES
+from troth.agent.prompt import message_context, recall_for
+from troth.agent.session import Session
+from troth.agent.window import Window
+from troth.base.events import Emit, FilesAttached, MemoryRecalled, Notice
+from troth.models.chat import ChatModel, UserMessage
+from troth.tools.tool import Context
+
+
+def take_in(words: UserMessage, session: Session, model: ChatModel, context: Context, emit: Emit) -> None:
+    workspace, setup = context.workspace, session.setup
+    if hits := recall_for(words.text, context.memory, session.name):
+        emit(MemoryRecalled([hit.id for hit in hits]))
+    files = named_files(words.text, context) if model.wants_examples else {}
+    if files:
+        emit(FilesAttached(list(files)))
+    folders = [str(folder) for folder in (workspace.root, *workspace.added)]
+    surroundings = message_context(workspace, hits, setup.described != folders, model.wants_examples)
+
+    examples = len(msgspec.json.encode(EXAMPLES)) if model.wants_examples else 0
+    context.pager.size = Window(model.context).message_size(session.size + examples)
+    text, material = (
+        context.pager.first_page(part, {}, end_matters=True).text for part in (words.text, words.material)
+    )
+    if (text, material) != (words.text, words.material):
+        emit(Notice("The message is too long to show whole; the model can page through it.", "warning"))
+
+    if setup.level != "student":
+        setup.episode = context.episode = context.memory.record(session.name, "user", words.text, "user").id
+    setup.described, setup.counted_from = folders, len(session.messages)
+    session.append(UserMessage(text, surroundings, list(files.values()), material))
