@@ -28,9 +28,9 @@ def _write(path: str, content: str) -> _Call:
 def _example(
     request: str, *steps: list[_Call], reply: str, context: str = "", files: tuple[str, ...] = ()
 ) -> list[Message]:
-    messages: list[Message] = [
-        UserMessage(request, context and f"<context>\n{context}\n</context>", list(files))
-    ]
+    context = context and f"<context>\n{context}\n</context>"
+    reminder = "" if request.endswith("?") else request
+    messages: list[Message] = [UserMessage(request, context, list(files), reminder=reminder)]
     for step in steps:
         messages.append(AssistantMessage(calls=[ToolCall("", call.tool, call.arguments) for call in step]))
         messages += [
@@ -41,7 +41,7 @@ def _example(
 
 _FERRY = "ferry.txt has 2 lines:\nPier 4\nLeaves at 07:15"
 _KIT = "kit.txt has 3 lines:\ntent\nstove\nmap"
-_OVEN = "oven.ini has 2 lines:\nfan = on\nheat = 180"
+_OVEN = "oven.txt has 2 lines:\nfan on\nheat 180"
 
 EXAMPLES: tuple[Message, ...] = (
     *_example(
@@ -62,11 +62,6 @@ EXAMPLES: tuple[Message, ...] = (
         files=(_KIT,),
     ),
     *_example(
-        "Which files are in trips?",
-        [_call("find_files", "trips has 2 items:\ntrips/june.md\ntrips/may.md", path="trips")],
-        reply="june.md and may.md.",
-    ),
-    *_example(
         "Where do I mention the anchor?",
         [_call("find_files", "Found 1 line:\ntrips/may.md:1: Buy an anchor", text="anchor")],
         reply="In trips/may.md.",
@@ -78,7 +73,7 @@ EXAMPLES: tuple[Message, ...] = (
         reply="trips/june.md now says canoe.",
     ),
     *_example(
-        "Take stove out of kit.txt and put it in spare.txt.",
+        "Move the stove from kit.txt to spare.txt.",
         [
             _edit("kit.txt", "stove\n", ""),
             _call("append_file", "Appended to spare.txt.", path="spare.txt", content="stove"),
@@ -87,13 +82,12 @@ EXAMPLES: tuple[Message, ...] = (
         files=(_KIT, "spare.txt has 1 line:\ntorch"),
     ),
     *_example(
-        "Rename x.png to logo.png, copy y.png to icon.png, then delete z.png.",
+        "Copy y.png to icon.png, then delete z.png.",
         [
-            _call("move_file", "Moved x.png to logo.png.", source="x.png", destination="logo.png"),
             _call("copy_file", "Copied y.png to icon.png.", source="y.png", destination="icon.png"),
             _call("delete_file", "Deleted z.png.", path="z.png"),
         ],
-        reply="All three are done.",
+        reply="Both are done.",
     ),
     *_example(
         "Check the wind at http://sea.example/now and note it in wind.txt.",
@@ -107,10 +101,19 @@ EXAMPLES: tuple[Message, ...] = (
         reply="I wrote all.txt.",
         files=("crew.txt has 2 lines:\nOla\nPia", "cook.txt has 1 line:\nRui"),
     ),
-    *_example("What is the heat in oven.ini?", reply="The heat is 180.", files=(_OVEN,)),
     *_example(
-        "Set the heat to 220 and the fan to off in oven.ini.",
-        [_edit("oven.ini", "heat = 180", "heat = 220"), _edit("oven.ini", "fan = on", "fan = off")],
+        "Rename cook.txt to chef.txt.",
+        [_call("move_file", "Moved cook.txt to chef.txt.", source="cook.txt", destination="chef.txt")],
+        reply="I renamed it.",
+        files=("cook.txt has 1 line:\nRui",),
+    ),
+    *_example(
+        "Remove tent from kit.txt.", [_edit("kit.txt", "tent\n", "")], reply="I removed it.", files=(_KIT,)
+    ),
+    *_example("What is the heat in oven.txt?", reply="The heat is 180.", files=(_OVEN,)),
+    *_example(
+        "Set the heat to 220 and the fan to off in oven.txt.",
+        [_edit("oven.txt", "heat 180", "heat 220"), _edit("oven.txt", "fan on", "fan off")],
         reply="I changed both.",
         files=(_OVEN,),
     ),

@@ -5,11 +5,15 @@ import msgspec
 from troth.agent.attachments import named_files
 from troth.agent.examples import EXAMPLES
 from troth.agent.prompt import message_context, recall_for
+from troth.agent.questions import is_plain_question
 from troth.agent.session import Session
 from troth.agent.window import Window
 from troth.base.events import Emit, FilesAttached, MemoryRecalled, Notice
+from troth.base.text import one_line
 from troth.models.chat import ChatModel, UserMessage
 from troth.tools.tool import Context
+
+_REMINDER_CHARS = 300
 
 
 def take_in(words: UserMessage, session: Session, model: ChatModel, context: Context, emit: Emit) -> None:
@@ -33,4 +37,6 @@ def take_in(words: UserMessage, session: Session, model: ChatModel, context: Con
     if setup.level != "student":
         setup.episode = context.episode = context.memory.record(session.name, "user", words.text, "user").id
     setup.described, setup.counted_from = folders, len(session.messages)
-    session.append(UserMessage(text, surroundings, list(files.values()), material))
+    # After a question or an error, a small model takes a reminder as a cue to repeat its last call.
+    reminder = one_line(text, _REMINDER_CHARS) if model.wants_examples and not is_plain_question(text) else ""
+    session.append(UserMessage(text, surroundings, list(files.values()), material, reminder))

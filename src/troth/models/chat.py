@@ -32,6 +32,7 @@ class UserMessage(msgspec.Struct, tag="user", omit_defaults=True):
     context: str = ""  # what troth adds: the clock, the workspace, recalled memory
     files: list[str] = []  # files that the text names, as read_file shows them
     material: str = ""  # what the user handed over but did not write, such as piped input
+    reminder: str = ""  # said again after each step that only reads, to a model that would lose the thread
 
     @property
     def content(self) -> str:

@@ -55,7 +55,7 @@ class OllamaModel:
         await self._server.close()
 
     async def _attempt(self, request: ChatRequest, emit: Emit) -> Completion:
-        turns = prefix_turns(request) + history_turns(request)
+        turns = prefix_turns(request) + history_turns(request.messages)
         body = {
             "model": self.name,
             "messages": [{"role": turn.role, "content": self._defused(turn.text)} for turn in turns],

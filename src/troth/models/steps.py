@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from troth.base.events import Emit, TextDelta
-from troth.base.text import one_line, well_formed
+from troth.base.text import well_formed
 from troth.models.chat import (
     AssistantMessage,
     ChatRequest,
@@ -21,7 +21,6 @@ from troth.models.chat import (
 from troth.models.grammar import REPLY
 from troth.models.repair import CUT_OFF, parse_json
 
-_REMINDER_CHARS = 300
 _FORMAT = (
     "Always answer with a JSON array of tool calls, such as "
     '[{"name": "reply", "arguments": {"text": "Hello."}}]. reply stands alone. Tools:'
@@ -43,33 +42,26 @@ def prefix_turns(request: ChatRequest) -> list[Turn]:
     # use_tool is left out: a grammar can admit, and check, a direct call to any tool.
     tools = [tool for tool in (*request.tools, REPLY) if tool.name != "use_tool"]
     listing = "\n".join(f"{tool.signature}: {tool.description}" for tool in tools)
-    return [Turn("system", f"{request.system}\n\n{_FORMAT}\n{listing}"), *_turns(request.examples, True)]
+    return [Turn("system", f"{request.system}\n\n{_FORMAT}\n{listing}"), *history_turns(request.examples)]
 
 
-def history_turns(request: ChatRequest) -> list[Turn]:
-    return _turns(request.messages, with_reminders=bool(request.examples))
-
-
-def _turns(messages: Sequence[Message], with_reminders: bool) -> list[Turn]:
-    """Roles alternate, as many chat templates demand: results are user turns, and neighbours merge.
-
-    A small model answers whatever it read last, so after a read or an error the request is repeated.
-    """
+def history_turns(messages: Sequence[Message]) -> list[Turn]:
+    """Roles alternate, as many chat templates demand: results are user turns, and neighbours merge."""
     turns: list[Turn] = []
-    asked, work_remains = "", False
+    reminder, only_read = "", True
     for message, following in zip_longest(messages, messages[1:]):
         if isinstance(message, AssistantMessage):
             turns.append(Turn("assistant", _as_calls(message)))
-            work_remains = False
+            only_read = True
             continue
         text = message.content
         if isinstance(message, UserMessage):
-            asked = message.text
+            reminder = message.reminder
         elif isinstance(message, ToolResult):
             text = as_result(text)
-            work_remains |= not message.changed and message.status != "denied"
-            if with_reminders and work_remains and not isinstance(following, ToolResult):
-                text += f"\nRequest: {one_line(asked, _REMINDER_CHARS)}"
+            only_read &= message.status == "ok" and not (message.changed or message.warning)
+            if reminder and only_read and not isinstance(following, ToolResult):
+                text += f"\nRequest: {reminder}"
         if turns and turns[-1].role == "user":
             text = f"{turns.pop().text}\n{text}"
         turns.append(Turn("user", text))

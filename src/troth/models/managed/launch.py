@@ -54,8 +54,8 @@ def llama_server_command(plan: Plan) -> tuple[list[str], dict[str, str]]:
         # Drafts come from the prompt, which every step copies from. Longer ones cost more than they save.
         "--spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 3 --spec-type ngram-simple",
     ]
-    if not this_machine().has_gpu and "--flash-attn [on|off" in usage:
-        wanted.append("--flash-attn off")  # on a CPU it slows generation by about a quarter
+    if _skips_flash_attention(plan) and "--flash-attn [on|off" in usage:
+        wanted.append("--flash-attn off")
     command += [word for option in wanted if option.split()[0] in usage for word in option.split()]
     return command, {"LLAMA_API_KEY": plan.api_key}
 
@@ -69,7 +69,7 @@ def ollama_command(plan: Plan) -> tuple[list[str], dict[str, str]]:
         "OLLAMA_NO_CLOUD": "1",
         "OLLAMA_NUM_PARALLEL": "1",
         "OLLAMA_KEEP_ALIVE": f"{plan.idle_seconds}s",
-    } | ({} if this_machine().has_gpu else {"OLLAMA_FLASH_ATTENTION": "0"})
+    } | ({"OLLAMA_FLASH_ATTENTION": "0"} if _skips_flash_attention(plan) else {})
 
 
 def register_with_ollama(plan: Plan) -> None:
@@ -98,6 +98,11 @@ def register_with_ollama(plan: Plan) -> None:
             f"Ollama cannot load {plan.weights} ({one_line(problem, 200)}). "
             "Choose another model, or get llama.cpp with `troth models update --build`."
         )
+
+
+def _skips_flash_attention(plan: Plan) -> bool:
+    """On a CPU it slows generation by about a quarter, but a long context needs the memory that it saves."""
+    return plan.context <= 8192 and not this_machine().has_gpu
 
 
 def _chatml(entry: Entry) -> str:
