@@ -78,16 +78,16 @@ class Gate:
 
         asked = self._approvals.in_session(self._session)
         denied = {kind for approval in asked if approval.status == "denied" for kind in approval.covers}
-        if refused := next((risk for risk in risks if _kind(risk) in denied), None):
+        for target in effects.writes:
+            if self._was_in_denied_command(target, denied):
+                what = f"change {self._workspace.show(target.real)}, named in a command that you denied"
+                above.append(_Risk(2, what, grantable=False))
+        if refused := next((risk for risk in risks + above if _kind(risk) in denied), None):
             return Decision("deny", f"The user said no: do not {refused.what}. Do not try another way.")
         root = str(self._workspace.root)
         open_risks = [
             risk for risk in above if not (risk.grantable and self._approvals.is_granted(root, _kind(risk)))
         ]
-        for target in effects.writes:
-            if self._was_in_denied_command(target, denied):
-                what = f"change {self._workspace.show(target.real)}, named in a command that you denied"
-                open_risks.append(_Risk(2, what, grantable=False))
         return self._ask(call, open_risks, asked) if open_risks else Decision("allow")
 
     def _ask(self, call: ToolCall, risks: list[_Risk], asked: list[Approval]) -> Decision:
