@@ -16,7 +16,7 @@ from tasks import TASKS
 
 from troth.models.managed.hardware import free_cores
 
-_SAMPLE = ("create", "change-port")
+_SAMPLE = ("change-port",)
 
 
 def tokens_a_second(program: str, model: str, draft: int, folder: str) -> float:
@@ -33,7 +33,7 @@ def tokens_a_second(program: str, model: str, draft: int, folder: str) -> float:
         command = [program, "-m", model, "--slot-save-path", folder, *options.split()]
         server = subprocess.Popen(command, stdout=output, stderr=output)
     try:
-        time.sleep(2)
+        time.sleep(3)
         for task in TASKS:
             if task.name in _SAMPLE:
                 attempt(task, "troth", f"http://127.0.0.1:{port}", "")
@@ -48,11 +48,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program")
     parser.add_argument("model")
+    parser.add_argument("--slots", help="a folder that already holds the saved prefix, to skip computing it")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         speeds = {}
         for draft in (0, 3, 7, 16):
-            speeds[draft] = tokens_a_second(options.program, options.model, draft, folder)
+            speeds[draft] = tokens_a_second(options.program, options.model, draft, options.slots or folder)
             print(
                 f"draft {draft:2}: {speeds[draft]:.1f} tokens/s, {speeds[draft] / speeds[0]:.2f}x", flush=True
             )
