@@ -44,8 +44,9 @@ def build_llama_server(cache: Path, emit: Emit) -> Runtime:
 
     emit(Notice("Compiling llama-server. This takes about a quarter of an hour of one core's time."))
     source = work / f"llama_cpp_python-{_VERSION}" / "vendor" / "llama.cpp"
-    cuda = ["-DGGML_CUDA=ON"] if shutil.which("nvcc") else []
-    _cmake(["-S", str(source), "-B", "out", *_OPTIONS, *cuda], work, emit)
+    has_cuda = shutil.which("nvcc") and shutil.which("nvidia-smi")  # the compiler alone is no GPU
+    cuda = f"-DGGML_CUDA={'ON' if has_cuda else 'OFF'}"
+    _cmake(["-S", str(source), "-B", "out", *_OPTIONS, cuda], work, emit)
     _cmake(["--build", "out", "--target", "llama-server", "--parallel", str(free_cores())], work, emit)
     program = private_folder(cache / "runtimes" / "built") / "llama-server"
     (work / "out" / "bin" / "llama-server").replace(program)
