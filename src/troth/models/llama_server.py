@@ -11,8 +11,9 @@ from troth.base.events import Emit, Progress
 from troth.models.chat import ChatRequest, Completion
 from troth.models.grammar import step_grammar
 from troth.models.llama_prompt import PromptTokens
+from troth.models.served import ServedModel
 from troth.models.steps import StepReader, history_turns, output_budget, prefix_turns
-from troth.models.transport import Server, with_retries
+from troth.models.transport import Server
 
 _SLOT = 0
 _LONG_PROMPT = 512  # tokens not in the cache; from here on, show progress
@@ -39,25 +40,15 @@ class _Chunk(msgspec.Struct):
     prompt_progress: _PromptProgress | None = None
 
 
-class LlamaServerModel:
+class LlamaServerModel(ServedModel):
     kind = "llama-server"
 
     def __init__(
         self, server: Server, props: dict[str, Any], name: str, context: int, wants_examples: bool
     ) -> None:
-        self._server = server
+        super().__init__(server, server.root, name, context, wants_examples)
         self._props = props
         self._tokens: PromptTokens | None = None
-        self.url = server.root
-        self.name = name
-        self.context = context
-        self.wants_examples = wants_examples
-
-    async def complete(self, request: ChatRequest, emit: Emit) -> Completion:
-        return await with_retries(lambda emit: self._attempt(request, emit), emit)
-
-    async def close(self) -> None:
-        await self._server.close()
 
     async def _attempt(self, request: ChatRequest, emit: Emit) -> Completion:
         is_first = self._tokens is None
@@ -98,10 +89,7 @@ class LlamaServerModel:
         last = None
         async with self._server.stream(f"{self.url}/completion", body, emit) as chunks:
             async for data in chunks:
-                try:
-                    chunk = msgspec.convert(data, _Chunk)
-                except msgspec.ValidationError as error:
-                    raise self._server.unexpected(error) from error
+                chunk = self._read(data, _Chunk)
                 if (read := chunk.prompt_progress) and read.total - read.cache >= _LONG_PROMPT:
                     emit(Progress("The model is reading", read.processed, read.total, "tokens"))
                 step.feed(chunk.content)

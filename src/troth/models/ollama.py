@@ -13,8 +13,9 @@ from troth.base.events import Emit
 from troth.base.files import private_folder, write_atomically
 from troth.models.chat import ChatRequest, Completion
 from troth.models.grammar import step_schema
+from troth.models.served import ServedModel
 from troth.models.steps import StepReader, history_turns, output_budget, prefix_turns
-from troth.models.transport import Server, with_retries
+from troth.models.transport import Server
 
 # Ollama takes text, not token ids, so an invisible character breaks up what would be a control token.
 _BREAK = "\u2063"
@@ -34,25 +35,15 @@ class _Chunk(msgspec.Struct):
     eval_count: int = 0
 
 
-class OllamaModel:
+class OllamaModel(ServedModel):
     kind = "Ollama"
 
     def __init__(
         self, server: Server, name: str, context: int, wants_examples: bool, control_tokens: list[str]
     ) -> None:
-        self._server = server
+        super().__init__(server, server.root, name, context, wants_examples)
         server.wait_longer(4)  # Ollama sends nothing while it reads a prompt, which a CPU does slowly
         self._control_token = re.compile("|".join([_USUAL_CONTROL_TOKENS, *map(re.escape, control_tokens)]))
-        self.url = server.root
-        self.name = name
-        self.context = context
-        self.wants_examples = wants_examples
-
-    async def complete(self, request: ChatRequest, emit: Emit) -> Completion:
-        return await with_retries(lambda emit: self._attempt(request, emit), emit)
-
-    async def close(self) -> None:
-        await self._server.close()
 
     async def _attempt(self, request: ChatRequest, emit: Emit) -> Completion:
         turns = prefix_turns(request) + history_turns(request.messages)
@@ -73,10 +64,7 @@ class OllamaModel:
         step, last = StepReader(emit), None
         async with self._server.stream(f"{self.url}/api/chat", body, emit) as chunks:
             async for data in chunks:
-                try:
-                    chunk = msgspec.convert(data, _Chunk)
-                except msgspec.ValidationError as error:
-                    raise self._server.unexpected(error) from error
+                chunk = self._read(data, _Chunk)
                 step.feed(chunk.message.content.replace(_BREAK, ""))
                 last = chunk if chunk.done else last
         if last is None:

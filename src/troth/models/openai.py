@@ -10,8 +10,9 @@ from troth.base.events import Emit
 from troth.base.text import well_formed
 from troth.models.chat import AssistantMessage, ChatRequest, Completion, Message, ToolResult
 from troth.models.repair import CUT_OFF, call_from, parse_json
+from troth.models.served import ServedModel
 from troth.models.text_calls import ProseStream, calls_in, is_quoted_from, split_markup, split_thinking
-from troth.models.transport import Server, with_retries
+from troth.models.transport import Server
 
 _MISPLACED = "You wrote a tool call as text, and it could not be used. Use the tool-calling interface."
 
@@ -64,21 +65,11 @@ class _Draft(msgspec.Struct):
     arguments: str = ""
 
 
-class OpenAIModel:
+class OpenAIModel(ServedModel):
     kind = "OpenAI-compatible"
-    wants_examples = False
 
     def __init__(self, server: Server, api_url: str, name: str, context: int) -> None:
-        self._server = server
-        self.url = api_url
-        self.name = name
-        self.context = context
-
-    async def complete(self, request: ChatRequest, emit: Emit) -> Completion:
-        return await with_retries(lambda emit: self._attempt(request, emit), emit)
-
-    async def close(self) -> None:
-        await self._server.close()
+        super().__init__(server, api_url, name, context, wants_examples=False)
 
     async def _attempt(self, request: ChatRequest, emit: Emit) -> Completion:
         body = {
@@ -93,10 +84,7 @@ class OpenAIModel:
         reply = _Reply(emit)
         async with self._server.stream(f"{self.url}/chat/completions", body, emit) as chunks:
             async for chunk in chunks:
-                try:
-                    reply.add(msgspec.convert(chunk, _Chunk, strict=False))
-                except msgspec.ValidationError as error:
-                    raise self._server.unexpected(error) from error
+                reply.add(self._read(chunk, _Chunk, strict=False))
         if reply.failed or not reply.ended:
             raise self._server.cut_stream()
         return reply.completion(request)

@@ -1,0 +1,36 @@
+"""What the back ends share: a server, retries, and chunks checked against their shape."""
+
+from abc import ABC, abstractmethod
+from typing import Any, TypeVar
+
+import msgspec
+
+from troth.base.events import Emit
+from troth.models.chat import ChatRequest, Completion
+from troth.models.transport import Server, with_retries
+
+T = TypeVar("T")
+
+
+class ServedModel(ABC):
+    def __init__(self, server: Server, url: str, name: str, context: int, wants_examples: bool) -> None:
+        self._server = server
+        self.url = url
+        self.name = name
+        self.context = context
+        self.wants_examples = wants_examples
+
+    async def complete(self, request: ChatRequest, emit: Emit) -> Completion:
+        return await with_retries(lambda emit: self._attempt(request, emit), emit)
+
+    async def close(self) -> None:
+        await self._server.close()
+
+    @abstractmethod
+    async def _attempt(self, request: ChatRequest, emit: Emit) -> Completion: ...
+
+    def _read(self, data: dict[str, Any], shape: type[T], strict: bool = True) -> T:
+        try:
+            return msgspec.convert(data, shape, strict=strict)
+        except msgspec.ValidationError as error:
+            raise self._server.unexpected(error) from error
