@@ -1,0 +1,1 @@
+"""Readers for other programs' files. `detect.read` picks one."""

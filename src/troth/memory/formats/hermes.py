@@ -1,0 +1,90 @@
+"""What the user and the assistant said in Hermes' state.db."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from troth.base.errors import UsageError
+from troth.memory.formats.dates import parse_date
+from troth.memory.formats.entry import Entry, Problem, Read
+from troth.memory.formats.records import digest, text_of
+from troth.store import hermes_state
+
+_STRUCTURED = "\0json:"
+_RECALLED = re.compile(r"<\s*memory-context\s*>.*?(</\s*memory-context\s*>|\Z)", re.DOTALL | re.IGNORECASE)
+_SUMMARY_STARTS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]:")
+_SUMMARY_END = "--- END OF CONTEXT SUMMARY — respond to the message below, not the summary above ---"
+_BEFORE_MERGED = "[PRIOR CONTEXT — for reference only; not a new message]"
+# Hermes appends these to a real message.
+_ADDITIONS = (
+    "[END OF PRIOR CONTEXT — COMPACTION SUMMARY BELOW]",
+    "[Your active task list was preserved across context compression]",
+)
+_LOST_IMAGE = re.compile(
+    r"^(\[Attached image — stripped after compression\]|\[screenshot\])$\n*", re.MULTILINE
+)
+# Hermes writes these in the user's name.
+_SCAFFOLDING = (
+    "[System:",
+    "[SYSTEM:",
+    "[IMPORTANT: Background process ",
+    "[IMPORTANT: You are running as a scheduled cron job",
+    "Continue from the compressed conversation context above.",
+)
+_SKILL = "[IMPORTANT: The user has invoked the "
+_SKILL_REQUESTS = (
+    re.compile(
+        r".*? skill bundle,.*?\nUser instruction: (.*?)(?:\n\n\[Loaded as part of the |\Z)", re.DOTALL
+    ),
+    re.compile(r".*instruction alongside the skill invocation: (.*?)(?:\n\n\[Runtime note:|\Z)", re.DOTALL),
+)
+
+
+def read(path: Path, name: str) -> Iterator[Read]:
+    seen = set()
+    for message in hermes_state.messages(path):
+        where = f"{name}, message {message.id}"
+        try:
+            text, at = _said(message), parse_date(message.at or None)
+        except UsageError as error:
+            yield Problem(where, str(error))
+            continue
+        # Compression and branching copy messages under new ids and times, so only the words identify one.
+        key = digest(message.first_session, message.role, text.split())
+        if text and key not in seen:
+            seen.add(key)
+            yield Entry(
+                document="hermes",
+                key=key,
+                where=where,
+                text=text,
+                kind="episode",
+                at=at,
+                session=message.session,
+                speaker=message.role,
+            )
+
+
+def _said(message: hermes_state.Message) -> str:
+    text = _RECALLED.sub("", _decoded(message.content)).strip().removeprefix(_BEFORE_MERGED)
+    if text.startswith(_SUMMARY_STARTS):
+        text = text.partition(_SUMMARY_END)[2]
+    for addition in _ADDITIONS:
+        text = text.partition(addition)[0]
+    text = _LOST_IMAGE.sub("", text).strip()
+    if message.role != "user":
+        return "" if text == "(empty)" else text
+    if text.startswith(_SKILL):  # the skill's whole text, around what the user typed
+        return next((found[1].strip() for request in _SKILL_REQUESTS if (found := request.match(text))), "")
+    return "" if text.startswith(_SCAFFOLDING) else text
+
+
+def _decoded(content: str) -> str:
+    if not content.startswith(_STRUCTURED):
+        return content
+    try:
+        parts = json.loads(content.removeprefix(_STRUCTURED))
+    except (ValueError, RecursionError) as error:
+        raise UsageError("Its content is damaged.") from error
+    return text_of(parts if isinstance(parts, list) else [parts])
