@@ -74,7 +74,9 @@ class OpenAIServer(Scripted):
 
 
 def as_step(step):
-    return json.dumps([call("reply", text=step)] if isinstance(step, str) else step)
+    return json.dumps(
+        [{"reply": step}] if isinstance(step, str) else [{c["name"]: c["arguments"]} for c in step]
+    )
 
 
 class LlamaServer(Scripted):

@@ -66,7 +66,7 @@ def test_a_reply_streams_exactly_however_its_escapes_are_split(llama, text):
 
 
 def test_a_call_cut_off_by_the_token_limit_does_not_run(llama, work):
-    cut = '[{"name": "write_file", "arguments": {"path": "a", "content": "ha'
+    cut = '[{"write_file": {"path": "a", "content": "ha'
     llama.will(Response(b"".join(sse({"content": cut}, {"stop": True, "stop_type": "limit"}))), "Sorry.")
     assert Agent().run("Write.").text == "Sorry."
     assert list(work.iterdir()) == []
@@ -142,3 +142,30 @@ def test_a_plain_question_offers_a_small_model_no_way_to_change_files(llama, mes
     Agent().run(message)
     assert ("edit_file" in llama.requests[0]["grammar"]) == may_change_files
     assert "read_file" in llama.requests[0]["grammar"]
+
+
+@pytest.mark.parametrize(
+    ("message", "may_reply"),
+    [("When is it open? See http://shop.example", False), ("What is in my notes?", False), ("Hi.", True)],
+)
+def test_a_small_model_looks_at_a_page_or_folder_before_it_replies(llama, work, message, may_reply):
+    (work / "notes").mkdir()
+    llama.will(call("find_files"), "Nothing.")
+    Agent().run(message)
+    assert ["reply" in request["grammar"] for request in llama.requests] == [may_reply, True]
+
+
+def test_a_question_that_uses_a_files_name_as_a_word_is_shown_the_file(llama, work):
+    (work / "Budget.csv").write_text("rent,900")
+    llama.will("900.")
+    Agent().run("How much rent is in my budget?")
+    assert "rent,900" in llama.prompt()
+
+
+@pytest.mark.parametrize(("parameters", "mixes"), [(1.7e9, False), (30e9, True)])
+def test_a_small_model_cannot_change_a_file_in_one_batch_with_a_lookup(use_model, parameters, mixes):
+    llama = use_model(LlamaServer(parameters))
+    llama.will("Done.")
+    Agent().run("Note the price.")
+    rules = llama.requests[0]["grammar"].splitlines()
+    assert any("fetch_url" in rule and "write_file" in rule for rule in rules) == mixes

@@ -230,3 +230,9 @@ def test_skipping_to_the_last_page_is_not_reading_the_file(perform, work):
     steps = [call("read_file", path=path) for path in ("f", "result:1@99000")]
     results = perform(*steps, call("write_file", path="f", content=""))
     assert [result.status for result in results] == ["ok", "ok", "error"]
+
+
+def test_a_line_end_that_old_and_new_share_need_not_be_in_the_file(perform, work):
+    (work / "a").write_text("teh end")
+    perform(call("edit_file", path="a", old="teh\n", new="the\n"))
+    assert (work / "a").read_text() == "the end"

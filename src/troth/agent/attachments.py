@@ -2,10 +2,13 @@
 
 import re
 
+from troth.agent.questions import is_plain_question
 from troth.base.errors import ToolError
 from troth.base.text import well_formed
 from troth.tools.files import read_file
 from troth.tools.tool import Context, Output
+from troth.tools.walk import entries, listed_name
+from troth.trust.workspace import Workspace
 
 _FILE_NAME = re.compile(r"""["'`]([^"'`\n]{1,200}\.\w{1,10})["'`]|(?<![\w./:-])([\w./-]{0,200}\w)""")
 _CHARS_SEARCHED = 2_000
@@ -19,8 +22,9 @@ def named_files(message: str, context: Context) -> dict[str, str]:
     """
     workspace, room = context.workspace, _ROOM
     names = (quoted or bare for quoted, bare in _FILE_NAME.findall(message[:_CHARS_SEARCHED]))
+    written_out = [name for name in names if not (name.isalpha() and name.islower())]
     found: dict[str, str] = {}
-    for name in dict.fromkeys(name for name in names if not (name.isalpha() and name.islower())):
+    for name in dict.fromkeys([*written_out, *_hinted_at(message, workspace)]):
         try:
             file = workspace.target(name).real
             if not workspace.contains(file) or workspace.hides(file) or workspace.show(file) in found:
@@ -34,3 +38,21 @@ def named_files(message: str, context: Context) -> dict[str, str]:
         room -= size
         found[workspace.show(file)] = well_formed(output.text)
     return found
+
+
+def points_at_unseen(message: str, workspace: Workspace) -> bool:
+    """A page or a folder. A small model would sooner make up what is in it than look."""
+    has_address = re.search(r"\bhttps?://\S", message[:_CHARS_SEARCHED]) is not None
+    return has_address or any(name.endswith("/") for name in _hinted_at(message, workspace))
+
+
+def _hinted_at(message: str, workspace: Workspace) -> list[str]:
+    """Top-level names that a question uses as a word, as "my budget" does budget.csv."""
+    if not is_plain_question(message):
+        return []
+    words = set(re.findall(r"\w{3,}", message[:_CHARS_SEARCHED].casefold()))
+    try:
+        names = [listed_name(entry) for entry in entries(workspace, workspace.root)]
+    except OSError:
+        return []
+    return [name for name in names if name.removesuffix("/").partition(".")[0].casefold() in words]

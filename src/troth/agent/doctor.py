@@ -66,9 +66,7 @@ async def _server(settings: Settings) -> Check | None:
     try:
         if isinstance(model, OpenAIModel):  # only a real request shows that the key and the name are right
             greeting = [UserMessage("Say OK.")]
-            request = ChatRequest(
-                system="Be brief.", tools=(), callable=(), examples=(), messages=greeting, opens_session=True
-            )
+            request = ChatRequest(system="Be brief.", tools=(), messages=greeting)
             await model.complete(request, lambda event: None)
     finally:
         await model.close()

@@ -25,6 +25,10 @@ def _write(path: str, content: str) -> _Call:
     return _call("write_file", f"Created {path}.", path=path, content=content)
 
 
+def _append(path: str, content: str) -> _Call:
+    return _call("append_file", f"Appended to {path}.", path=path, content=content)
+
+
 def _example(
     request: str, *steps: list[_Call], reply: str, context: str = "", files: tuple[str, ...] = ()
 ) -> list[Message]:
@@ -41,7 +45,7 @@ def _example(
 
 _FERRY = "ferry.txt has 2 lines:\nPier 4\nLeaves at 07:15"
 _KIT = "kit.txt has 3 lines:\ntent\nstove\nmap"
-_OVEN = "oven.txt has 2 lines:\nfan on\nheat 180"
+_OVEN = "oven.ini has 2 lines:\nfan = on\nheat = 180"
 
 EXAMPLES: tuple[Message, ...] = (
     *_example(
@@ -55,12 +59,8 @@ EXAMPLES: tuple[Message, ...] = (
         [_call("remember", "Saved.", text="The boat is called Tern.")],
         reply="Noted.",
     ),
-    *_example(
-        "Add rope to kit.txt.",
-        [_call("append_file", "Appended to kit.txt.", path="kit.txt", content="rope")],
-        reply="I added rope.",
-        files=(_KIT,),
-    ),
+    *_example("Run uptime.", [_call("shell", "up 3 days", command="uptime")], reply="It says: up 3 days."),
+    *_example("Add rope to kit.txt.", [_append("kit.txt", "rope")], reply="I added rope.", files=(_KIT,)),
     *_example(
         "Where do I mention the anchor?",
         [_call("find_files", "Found 1 line:\ntrips/may.md:1: Buy an anchor", text="anchor")],
@@ -73,21 +73,13 @@ EXAMPLES: tuple[Message, ...] = (
         reply="trips/june.md now says canoe.",
     ),
     *_example(
-        "Move the stove from kit.txt to spare.txt.",
-        [
-            _edit("kit.txt", "stove\n", ""),
-            _call("append_file", "Appended to spare.txt.", path="spare.txt", content="stove"),
-        ],
-        reply="I moved stove.",
-        files=(_KIT, "spare.txt has 1 line:\ntorch"),
-    ),
-    *_example(
-        "Copy y.png to icon.png, then delete z.png.",
+        "Copy y.png to icon.png, delete z.png and add done to art.txt.",
         [
             _call("copy_file", "Copied y.png to icon.png.", source="y.png", destination="icon.png"),
             _call("delete_file", "Deleted z.png.", path="z.png"),
+            _append("art.txt", "done"),
         ],
-        reply="Both are done.",
+        reply="All three are done.",
     ),
     *_example(
         "Check the wind at http://sea.example/now and note it in wind.txt.",
@@ -110,10 +102,16 @@ EXAMPLES: tuple[Message, ...] = (
     *_example(
         "Remove tent from kit.txt.", [_edit("kit.txt", "tent\n", "")], reply="I removed it.", files=(_KIT,)
     ),
-    *_example("What is the heat in oven.txt?", reply="The heat is 180.", files=(_OVEN,)),
     *_example(
-        "Set the heat to 220 and the fan to off in oven.txt.",
-        [_edit("oven.txt", "heat 180", "heat 220"), _edit("oven.txt", "fan on", "fan off")],
+        "Move the line 'stove' from kit.txt to spare.txt.",
+        [_edit("kit.txt", "stove\n", ""), _append("spare.txt", "stove")],
+        reply="I moved stove.",
+        files=(_KIT, "spare.txt has 1 line:\ntorch"),
+    ),
+    *_example("What is the heat in oven.ini?", reply="The heat is 180.", files=(_OVEN,)),
+    *_example(
+        "Set the heat to 220 and the fan to off in oven.ini.",
+        [_edit("oven.ini", "heat = 180", "heat = 220"), _edit("oven.ini", "fan = on", "fan = off")],
         reply="I changed both.",
         files=(_OVEN,),
     ),

@@ -5,6 +5,7 @@ import time
 import msgspec
 
 from troth.agent import repeats
+from troth.agent.attachments import points_at_unseen
 from troth.agent.calls import Calls
 from troth.agent.examples import EXAMPLES
 from troth.agent.questions import is_plain_question
@@ -20,7 +21,15 @@ from troth.base.events import (
     TurnFailed,
 )
 from troth.base.text import plural
-from troth.models.chat import AssistantMessage, ChatModel, ChatRequest, Completion, Correction, UserMessage
+from troth.models.chat import (
+    AssistantMessage,
+    ChatModel,
+    ChatRequest,
+    Completion,
+    Correction,
+    ToolSpec,
+    UserMessage,
+)
 from troth.tools.tool import Context
 
 Ending = AssistantReply | ApprovalRequested | TurnFailed
@@ -39,6 +48,9 @@ class Loop:
         self._context = context
         self._emit = emit
         self._window = Window(model.context)
+        asked = next((m.text for m in reversed(session.messages) if isinstance(m, UserMessage)), "")
+        self._is_question = is_plain_question(asked)
+        self._looks_first = model.wants_examples and points_at_unseen(asked, context.workspace)
 
     async def run(self, opens_session: bool) -> Ending:
         session, limit = self._session, self._session.setup.max_steps
@@ -63,7 +75,7 @@ class Loop:
                     f"{error} `troth run --continue` goes on; --max-steps raises it.", "step_limit"
                 )
 
-            resting = {tool for tool, count in repeated if count >= repeats.WARN_AT} | self._not_called_for()
+            resting = {tool for tool, count in repeated if count >= repeats.WARN_AT}
             completion = await self._ask_model(resting, opens_session)
             steps, opens_session = steps + 1, False
             message = completion.message
@@ -85,18 +97,24 @@ class Loop:
                     )
                 return AssistantReply(message.text)
 
-    def _not_called_for(self) -> set[str]:
-        asked = next((m.text for m in reversed(self._session.messages) if isinstance(m, UserMessage)), "")
-        is_question = self._model.wants_examples and is_plain_question(asked)
-        return self._context.registry.file_changers if is_question else set()
+    def _batches(self, resting: set[str]) -> list[list[ToolSpec]]:
+        """Where a grammar applies, it leaves out the `resting` tools for this one step."""
+        registry = self._context.registry
+        tools = [tool for tool in registry.callable if tool.name not in resting]
+        if not self._model.wants_examples:
+            return [tools]
+        # In one batch with a lookup, a small model writes down a guess at what the lookup will find.
+        changers = [tool for tool in tools if tool.name in registry.file_changers]
+        others = [tool for tool in tools if tool.name not in registry.file_changers]
+        return [others] if self._is_question else [others, changers]
 
     async def _ask_model(self, resting: set[str], opens_session: bool) -> Completion:
-        """Where a grammar applies, it leaves out the `resting` tools for this one step."""
         session = self._session
         request = ChatRequest(
             system=session.prefix.system,
             tools=session.prefix.tools,
-            callable=[tool for tool in self._context.registry.callable if tool.name not in resting],
+            batches=self._batches(resting),
+            may_reply=not (self._looks_first and isinstance(session.messages[-1], UserMessage)),
             examples=EXAMPLES if self._model.wants_examples else (),
             messages=session.messages,
             opens_session=opens_session,

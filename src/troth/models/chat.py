@@ -81,10 +81,11 @@ Message = UserMessage | AssistantMessage | ToolResult | Correction
 class ChatRequest(msgspec.Struct, frozen=True, kw_only=True):
     system: str
     tools: Sequence[ToolSpec]  # declared in the prefix
-    callable: Sequence[ToolSpec]  # accepted in this step
-    examples: Sequence[Message]
     messages: Sequence[Message]
-    opens_session: bool
+    batches: Sequence[Sequence[ToolSpec]] = ()  # under a grammar, a step's calls all come from one of these
+    may_reply: bool = True  # likewise only under a grammar
+    examples: Sequence[Message] = ()
+    opens_session: bool = False
 
 
 class Completion(msgspec.Struct, kw_only=True):

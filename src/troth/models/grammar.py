@@ -1,17 +1,14 @@
-"""The shape of one step, generated from the tool schemas: a reply alone, or a batch of valid calls."""
+"""The shape of one step, generated from the tool schemas: a reply alone, or a batch of valid calls.
+
+A call is `{"TOOL": {ARGUMENTS}}`, seven tokens shorter than the usual name-and-arguments form.
+"""
 
 import json
 from collections.abc import Sequence
 from typing import Any
 
 from troth.base import limits
-from troth.models.chat import ToolSpec
-
-REPLY = ToolSpec(
-    "reply",
-    "Answer the user and end the turn.",
-    {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
-)
+from troth.models.chat import ChatRequest, ToolSpec
 
 # Rule names have no underscore: older servers ignore a grammar that has one, and say nothing.
 _VALUES = r"""
@@ -25,29 +22,22 @@ value ::= string | number | boolean | array | object | "null"
 """
 
 
-def step_grammar(tools: Sequence[ToolSpec]) -> str:
+def step_grammar(request: ChatRequest) -> str:
     """GBNF for llama-server. It has json.dumps' spacing, so the stored step matches the cached tokens."""
-    rules = [f"reply ::= {_call_rule(REPLY)}"]
-    if tools:
-        rules += [
-            f'root ::= "[" (reply | call (", " call){{0,{limits.CALLS_PER_STEP - 1}}}) "]"',
-            "call ::= " + " | ".join(f"call{number}" for number in range(len(tools))),
-            *(f"call{number} ::= {_call_rule(tool)}" for number, tool in enumerate(tools)),
-        ]
-    else:
-        rules.append('root ::= "[" reply "]"')
-    return "\n".join(rules) + _VALUES
+    rules, steps = [], [_literal('{"reply": ') + ' string "}"'] if request.may_reply else []
+    for number, tools in enumerate(filter(None, request.batches)):
+        rules.append(f"call{number} ::= " + " | ".join(map(_call_rule, tools)))
+        steps.append(f'call{number} (", " call{number}){{0,{limits.CALLS_PER_STEP - 1}}}')
+    return "\n".join([f'root ::= "[" ({" | ".join(steps)}) "]"', *rules]) + _VALUES
 
 
-def step_schema(tools: Sequence[ToolSpec]) -> dict[str, Any]:
+def step_schema(request: ChatRequest) -> dict[str, Any]:
     """The same shape as a JSON schema, for Ollama."""
-    reply = {"type": "array", "items": _call_schema(REPLY), "minItems": 1, "maxItems": 1}
-    if not tools:
-        return reply
-    calls = {"anyOf": [_call_schema(tool) for tool in tools]}
-    return {
-        "anyOf": [reply, {"type": "array", "items": calls, "minItems": 1, "maxItems": limits.CALLS_PER_STEP}]
-    }
+    steps = [_array_of(_object_with("reply", {"type": "string"}), 1)] if request.may_reply else []
+    for tools in filter(None, request.batches):
+        calls = [_object_with(tool.name, tool.parameters | {"additionalProperties": False}) for tool in tools]
+        steps.append(_array_of({"anyOf": calls}, limits.CALLS_PER_STEP))
+    return {"anyOf": steps}
 
 
 def _call_rule(tool: ToolSpec) -> str:
@@ -62,7 +52,7 @@ def _call_rule(tool: ToolSpec) -> str:
     else:
         starts = [first + _any_of_in_order(optional[index + 1 :]) for index, first in enumerate(optional)]
         body = f"({' | '.join(starts)})?" if starts else ""
-    opening = '{"name": ' + json.dumps(tool.name) + ', "arguments": {'
+    opening = "{" + json.dumps(tool.name) + ": {"
     return f'{_literal(opening)} {body} "}}}}"'
 
 
@@ -74,13 +64,9 @@ def _literal(text: str) -> str:
     return json.dumps(text)
 
 
-def _call_schema(tool: ToolSpec) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": {
-            "name": {"const": tool.name},
-            "arguments": tool.parameters | {"additionalProperties": False},
-        },
-        "required": ["name", "arguments"],
-        "additionalProperties": False,
-    }
+def _array_of(item: dict[str, Any], most: int) -> dict[str, Any]:
+    return {"type": "array", "items": item, "minItems": 1, "maxItems": most}
+
+
+def _object_with(name: str, value: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": {name: value}, "required": [name], "additionalProperties": False}

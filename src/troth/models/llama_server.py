@@ -64,7 +64,7 @@ class LlamaServerModel(ServedModel):
 
         step = StepReader(emit)
         options = {
-            "grammar": step_grammar(request.callable),
+            "grammar": step_grammar(request),
             "n_predict": output_budget(self.context, self.wants_examples),
         }
         last = await self._generate(prompt, options, step, emit)

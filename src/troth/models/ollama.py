@@ -50,7 +50,7 @@ class OllamaModel(ServedModel):
         body = {
             "model": self.name,
             "messages": [{"role": turn.role, "content": self._defused(turn.text)} for turn in turns],
-            "format": step_schema(request.callable),
+            "format": step_schema(request),
             "think": False,
             "truncate": False,  # an error is better than a prompt that silently lost its start
             "shift": False,

@@ -18,14 +18,10 @@ from troth.models.chat import (
     UserMessage,
     as_result,
 )
-from troth.models.grammar import REPLY
 from troth.models.repair import CUT_OFF, parse_json
 
-_FORMAT = (
-    "Always answer with a JSON array of tool calls, such as "
-    '[{"name": "reply", "arguments": {"text": "Hello."}}]. reply stands alone. Tools:'
-)
-_REPLY_OPENING = re.compile(r'\s*\[\s*\{\s*"name"\s*:\s*"reply"\s*,\s*"arguments"\s*:\s*\{\s*"text"\s*:\s*"')
+_FORMAT = 'Answer with [{"TOOL": {ARGUMENTS}}, ...] to call tools, or [{"reply": "TEXT"}] to finish. Tools:'
+_REPLY_OPENING = re.compile(r'\s*\[\s*\{\s*"reply"\s*:\s*"')
 # A high surrogate's escape is complete only once what follows it has arrived.
 _WHOLE_CHARACTERS = re.compile(
     r'(?:[^"\\]+|\\[^u]|\\u(?![dD][89abAB])[0-9a-fA-F]{4}'
@@ -40,7 +36,7 @@ class Turn(NamedTuple):
 
 def prefix_turns(request: ChatRequest) -> list[Turn]:
     # use_tool is left out: a grammar can admit, and check, a direct call to any tool.
-    tools = [tool for tool in (*request.tools, REPLY) if tool.name != "use_tool"]
+    tools = [tool for tool in request.tools if tool.name != "use_tool"]
     listing = "\n".join(f"{tool.signature}: {tool.description}" for tool in tools)
     return [Turn("system", f"{request.system}\n\n{_FORMAT}\n{listing}"), *history_turns(request.examples)]
 
@@ -98,15 +94,14 @@ class StepReader:
         if self._decoded_to is not None:
             return Completion(message=AssistantMessage(self._reply), cut_off=cut_off)
         try:
-            calls = [ToolCall("", call["name"], dict(call["arguments"])) for call in parse_json(self._text)]
-        except (TypeError, KeyError, ValueError):
+            named = (member for call in parse_json(self._text) for member in call.items())
+            calls = [ToolCall("", name, dict(arguments)) for name, arguments in named]
+        except (TypeError, AttributeError, ValueError):
             problem = CUT_OFF if cut_off else "Your answer was not a JSON array of tool calls."
             return Completion(message=AssistantMessage(), unusable=problem)
         return Completion(message=AssistantMessage(calls=calls))
 
 
 def _as_calls(message: AssistantMessage) -> str:
-    calls = message.calls or [ToolCall("", REPLY.name, {"text": message.text})]
-    return well_formed(
-        json.dumps([{"name": call.name, "arguments": call.arguments} for call in calls], ensure_ascii=False)
-    )
+    calls = [{call.name: call.arguments} for call in message.calls]
+    return well_formed(json.dumps(calls or [{"reply": message.text}], ensure_ascii=False))

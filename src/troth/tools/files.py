@@ -86,6 +86,8 @@ def edit_file(context: Context, path: str, old: str, new: str) -> Output:
     text = encoding.exact(before)
     if not old:
         raise ToolError("old must be text from the file. append_file adds text at the end.")
+    if old.endswith("\n") and new.endswith("\n") and old.strip() and old not in unix_lines(text):
+        old, new = old[:-1], new[:-1]  # a line end that both have is no part of the change
     start, end = _only_match(text, old, context.workspace.show(file))
     if old == new:
         raise ToolError("The file already has that text, so there is nothing to change.")
