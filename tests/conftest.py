@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from loopback import Loopback
 from scripted import LlamaServer, OllamaServer, OpenAIServer
 
-from troth import Agent
+from troth import Agent, Memory
 
 settings.register_profile(
     "quick",
@@ -33,6 +33,7 @@ def isolated_user(tmp_path, monkeypatch):
     monkeypatch.setenv("TROTH_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("TROTH_DISCOVER", "")
     monkeypatch.setenv("TROTH_RUNTIME", "llama.cpp")
+    monkeypatch.setenv("TROTH_EMBEDDER", "none")
     monkeypatch.setenv("TROTH_MODEL", "absent.gguf")  # so that a test with no server downloads nothing
 
 
@@ -42,6 +43,22 @@ def work(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def memory():
+    with Memory() as opened:
+        yield opened
+
+
+@pytest.fixture
+def say(memory):
+    """Records one turn."""
+
+    def record(text, speaker="user", session="s", **more):
+        return memory.record(session=session, speaker=speaker, text=text, **more)
+
+    return record
 
 
 @pytest.fixture

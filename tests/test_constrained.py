@@ -78,7 +78,7 @@ def test_ollama_gets_a_schema_and_a_local_chat_model(ollama, work):
     assert Agent().run("Write.").text == "Written."
     first, second = ollama.requests
     assert (first["model"], first["options"]["num_ctx"], first["truncate"]) == ("tiny", 8192, False)
-    assert '"const": "write_file"' in json.dumps(first["format"])
+    assert '"required": ["write_file"]' in json.dumps(first["format"])
     assert second["messages"][: len(first["messages"])] == first["messages"]
 
 
@@ -87,7 +87,7 @@ def test_ollama_never_sees_a_control_token_and_edits_still_match(ollama, work):
 
     def edit_what_it_saw():
         seen = ollama.requests[-1]["messages"][-1]["content"].splitlines()[2]
-        text = json.dumps([call("edit_file", path="page", old=seen, new="clean")], ensure_ascii=False)
+        text = json.dumps([{"edit_file": {"path": "page", "old": seen, "new": "clean"}}], ensure_ascii=False)
         return Response(json.dumps({"message": {"content": text}, "done": True}))
 
     ollama.will(call("read_file", path="page"), edit_what_it_saw, "Done.")

@@ -12,21 +12,26 @@ import pytest
 from hypothesis import example, given, seed
 from hypothesis import strategies as st
 
+from troth import Memory
 from troth.base.errors import UsageError
 from troth.memory.formats.detect import read
-from troth.memory.formats.entry import Entry, Exported, Finished, Problem
+from troth.memory.formats.entry import Exported, Finished
 from troth.memory.formats.memory_files import render
+from troth.memory.items import KINDS
 
 
 def imported(path, *flags):
     """What was kept and what was reported. Raises UsageError if the whole input is refused."""
     dayfirst = True if "--dayfirst" in flags else False if "--monthfirst" in flags else None
-    found = list(read(Path(path), dayfirst=dayfirst))
+    with Memory(":memory:") as memory:
+        report = memory.import_from(path, dayfirst=dayfirst)
+        items = memory.memories(kind=[*KINDS, "episode"])
     fields = ("text", "kind", "at", "session", "speaker", "ref")
-    return (
-        [{f: getattr(e, f) for f in fields} | {"tags": list(e.tags)} for e in found if isinstance(e, Entry)],
-        [f"{problem.where}: {problem.reason}" for problem in found if isinstance(problem, Problem)],
-    )
+    return [
+        {field: getattr(item, field) for field in fields}
+        | {"tags": list(item.tags), "at": None if item.at == item.learnt_at else item.at}
+        for item in items
+    ], report.problems
 
 
 @pytest.fixture(autouse=True)

@@ -9,12 +9,14 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from troth.agent.learning import IdleWork
 from troth.agent.turn import TurnRequest, run_turn
 from troth.base import limits
 from troth.base.errors import TrothError, UsageError
 from troth.base.events import ApprovalRequested, AssistantReply, Event, TurnFailed
 from troth.base.settings import Level, load_settings
 from troth.base.text import new_id, required_text
+from troth.memory.parts import Parts
 from troth.store.database import Database
 from troth.trust.approvals import Answer, pending_approval
 from troth.trust.workspace import existing_folder
@@ -53,6 +55,8 @@ class Agent:
             raise UsageError("add_dirs must be a list of folders.")
         self._settings = load_settings(level=level, max_steps=max_steps, model_url=model_url, model=model)
         self._approve = approve
+        self._parts = Parts(self._settings)
+        self._idle_work = IdleWork(self._parts)
         if cwd is None and session is None:  # a stored session would bring its own folder
             cwd = "."
         self.session = (
@@ -108,7 +112,7 @@ class Agent:
         # The turn has a thread of its own, so this also works where an event loop is already running.
         inbox: queue.SimpleQueue[Event | BaseException | None] = queue.SimpleQueue()
         loop = asyncio.new_event_loop()
-        task = loop.create_task(run_turn(request, self._settings, inbox.put))
+        task = loop.create_task(run_turn(request, self._settings, self._parts, inbox.put))
 
         def work() -> None:
             try:
@@ -119,6 +123,7 @@ class Agent:
                 inbox.put(error)
 
         worker = threading.Thread(target=work, daemon=True)
+        self._idle_work.stop()
         worker.start()
         last = None
         try:
@@ -130,4 +135,6 @@ class Agent:
             with suppress(RuntimeError):  # the loop has closed: the turn is over
                 loop.call_soon_threadsafe(task.cancel)
             worker.join()
+        if isinstance(last, AssistantReply) and self._settings.level != "student":
+            self._idle_work.start()
         return last

@@ -8,6 +8,9 @@ from typing import Literal, NamedTuple
 from troth.base.errors import TrothError
 from troth.base.settings import Settings, load_settings
 from troth.base.text import plural
+from troth.memory.bank import Bank
+from troth.memory.forgetting import AGENTS_BANK
+from troth.memory.parts import Parts
 from troth.models.chat import ChatRequest, UserMessage
 from troth.models.connect import find_running
 from troth.models.managed.catalogue import entry_named, suited_to, weights_path
@@ -20,6 +23,7 @@ from troth.models.openai import OpenAIModel
 from troth.store.database import Database
 
 _COMFORTABLE_CONTEXT = 4096
+_USUAL_BACKLOG = 32
 
 
 class Check(NamedTuple):
@@ -36,7 +40,9 @@ def run_checks() -> Iterator[Check]:
         return
     source = settings.config_file if settings.config_file.exists() else f"no {settings.config_file}"
     yield Check("settings", "ok", f"level {settings.level}; {source}")
-    yield _store(settings)
+    yield (store := _store(settings))
+    if store.status == "ok":
+        yield _memory(settings)
     try:
         server = asyncio.run(_server(settings))
         yield from [server] if server else _managed(settings)
@@ -57,6 +63,22 @@ def _store(settings: Settings) -> Check:
             f"{settings.database} is damaged ({damage}). Restore a backup, or move it away.",
         )
     return Check("store", "ok", settings.database)
+
+
+def _memory(settings: Settings) -> Check:
+    try:
+        with closing(Database(settings.database)) as database:
+            status = Bank(database, AGENTS_BANK, Parts(settings), lambda event: None).status()
+    except TrothError as error:
+        return Check("memory", "failed", str(error))
+    if status.failed_jobs:
+        cause = f"{plural(len(status.failed_jobs), 'job')} failed. {status.failed_jobs[-1].error}"
+        return Check("memory", "warning", f"{cause} `troth memory consolidate` tries again.")
+    if status.without_vectors > _USUAL_BACKLOG:
+        cause = f"{status.without_vectors:,} items can be found only by keywords"
+        return Check("memory", "warning", f"{cause}. Run `troth memory reindex`.")
+    held = f"{plural(status.episodes, 'episode')}, {status.memories:,} remembered"
+    return Check("memory", "ok", f"{held}; embedder {status.embedder or 'none'}")
 
 
 async def _server(settings: Settings) -> Check | None:

@@ -4,27 +4,38 @@ import msgspec
 
 from troth.agent.attachments import named_files
 from troth.agent.examples import EXAMPLES
-from troth.agent.prompt import message_context, recall_for
+from troth.agent.prompt import message_context
 from troth.agent.questions import is_plain_question
+from troth.agent.recollection import Recollection
 from troth.agent.session import Session
 from troth.agent.window import Window
 from troth.base.events import Emit, FilesAttached, MemoryRecalled, Notice
 from troth.base.text import one_line
+from troth.memory.checks import episode_row
 from troth.models.chat import ChatModel, UserMessage
 from troth.tools.tool import Context
 
 _REMINDER_CHARS = 300
 
 
-def take_in(words: UserMessage, session: Session, model: ChatModel, context: Context, emit: Emit) -> None:
+def take_in(
+    words: UserMessage,
+    recalled: Recollection,
+    session: Session,
+    model: ChatModel,
+    context: Context,
+    emit: Emit,
+) -> None:
     workspace, setup = context.workspace, session.setup
-    if hits := recall_for(words.text, context.memory, session.name):
-        emit(MemoryRecalled([hit.id for hit in hits]))
+    if recalled.hits:
+        emit(MemoryRecalled([hit.id for hit in recalled.hits], recalled.trace))
     files = named_files(words.text, context) if model.wants_examples else {}
     if files:
         emit(FilesAttached(list(files)))
     folders = [str(folder) for folder in (workspace.root, *workspace.added)]
-    surroundings = message_context(workspace, hits, setup.described != folders, model.wants_examples)
+    surroundings = message_context(
+        workspace, recalled.lines, setup.described != folders, model.wants_examples
+    )
 
     examples = len(msgspec.json.encode(EXAMPLES)) if model.wants_examples else 0
     context.pager.size = Window(model.context).message_size(session.size + examples)
@@ -35,7 +46,9 @@ def take_in(words: UserMessage, session: Session, model: ChatModel, context: Con
         emit(Notice("The message is too long to show whole; the model can page through it.", "warning"))
 
     if setup.level != "student":
-        setup.episode = context.episode = context.memory.record(session.name, "user", words.text, "user").id
+        turn = episode_row({"session": session.name, "speaker": "user", "text": words.text})
+        context.memory.record([turn._replace(workspace=session.workspace)])
+        setup.episode = context.episode = turn.id
     setup.described, setup.counted_from = folders, len(session.messages)
     # After a question or an error, a small model takes a reminder as a cue to repeat its last call.
     reminder = one_line(text, _REMINDER_CHARS) if model.wants_examples and not is_plain_question(text) else ""

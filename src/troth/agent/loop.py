@@ -113,6 +113,7 @@ class Loop:
         request = ChatRequest(
             system=session.prefix.system,
             tools=session.prefix.tools,
+            standing=session.prefix.standing,
             batches=self._batches(resting),
             may_reply=not (self._looks_first and isinstance(session.messages[-1], UserMessage)),
             examples=EXAMPLES if self._model.wants_examples else (),

@@ -20,6 +20,8 @@ _MESSAGE: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 class Prefix(msgspec.Struct, frozen=True):
     system: str
     tools: list[ToolSpec]
+    standing: str = ""  # confirmed rules and the core profile
+    memories: list[str] = []  # their ids
 
 
 class Setup(msgspec.Struct, kw_only=True):

@@ -11,7 +11,8 @@ from troth.agent.session import Prefix, Session
 from troth.base.errors import UsageError
 from troth.base.events import ApprovalRequested, Emit, Event, Progress, TextDelta, TurnFailed
 from troth.base.text import one_line
-from troth.memory.bank import Bank
+from troth.memory.forgetting import AGENTS_BANK
+from troth.memory.tables import Tables
 from troth.store.database import Database
 from troth.store.sessions import SessionStore
 from troth.store.traces import TraceStore, TurnRow
@@ -83,10 +84,11 @@ def replay(database: Database, turn: TurnRow) -> Replay:
         )
         for number, call in enumerate(calls, 1)
     ]
-    today = build_prefix(Registry(), Bank(database))
+    today = build_prefix(Registry(), Tables(database, AGENTS_BANK), session.workspace)
     drift = difflib.unified_diff(_lines(session.prefix), _lines(today), "recorded", "today", n=0, lineterm="")
     return Replay(turn.id, list(drift), steps)
 
 
 def _lines(prefix: Prefix) -> list[str]:
-    return [*prefix.system.splitlines(), *(msgspec.json.encode(tool).decode() for tool in prefix.tools)]
+    tools = (msgspec.json.encode(tool).decode() for tool in prefix.tools)
+    return [*prefix.system.splitlines(), *tools, *prefix.standing.splitlines()]

@@ -3,19 +3,21 @@
 import asyncio
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
 from troth.agent.calls import Calls
 from troth.agent.intake import take_in
+from troth.agent.learning import learn_from_turn
 from troth.agent.loop import Ending, Loop
 from troth.agent.prompt import build_prefix
+from troth.agent.recollection import Recollection, recollect
 from troth.agent.session import Session, Setup, held
 from troth.agent.trace import Recorder
 from troth.base import limits
 from troth.base.errors import StoreError, TrothError, UsageError, describe_os_error
 from troth.base.events import (
-    AssistantReply,
     Emit,
     TurnFailed,
     TurnResumed,
@@ -23,7 +25,10 @@ from troth.base.events import (
 )
 from troth.base.settings import Level, Settings
 from troth.base.text import new_id
+from troth.base.threads import in_background
 from troth.memory.bank import Bank
+from troth.memory.forgetting import AGENTS_BANK
+from troth.memory.parts import Parts
 from troth.models.chat import UserMessage
 from troth.models.connect import connect
 from troth.store.approvals import ApprovalStore
@@ -54,11 +59,11 @@ class TurnRequest:
     max_steps: int | None = None
 
 
-async def run_turn(request: TurnRequest, settings: Settings, deliver: Emit) -> None:
+async def run_turn(request: TurnRequest, settings: Settings, parts: Parts, deliver: Emit) -> None:
     """Raises only for wrong usage. The last event is a reply, a request for approval, or a failure."""
     try:
         with held(settings, request.session), closing(Database(settings.database)) as database:
-            await _Turn(request, settings, database, deliver).run()
+            await _Turn(request, settings, parts, database, deliver).run()
     except UsageError:
         raise
     except (TrothError, OSError) as error:
@@ -66,10 +71,13 @@ async def run_turn(request: TurnRequest, settings: Settings, deliver: Emit) -> N
 
 
 class _Turn:
-    def __init__(self, request: TurnRequest, settings: Settings, database: Database, deliver: Emit) -> None:
+    def __init__(
+        self, request: TurnRequest, settings: Settings, parts: Parts, database: Database, deliver: Emit
+    ) -> None:
         self._request, self._settings, self._database = request, settings, database
         self._sessions, self._approvals = SessionStore(database), ApprovalStore(database)
-        self._memory, registry = Bank(database), Registry()
+        memory, registry = Bank(database, AGENTS_BANK, parts, lambda event: self._emit(event)), Registry()
+        self._recalled = Recollection()
         stored = Session.load(self._sessions, request.session)
         if request.text is None and (stored is None or stored.is_finished()):
             raise UsageError(f"Session {request.session} has no unfinished turn. Give a prompt.")
@@ -86,7 +94,11 @@ class _Turn:
         workspace = Workspace(folder, [*dict.fromkeys([*kept_folders, *request.added_folders])], settings)
         setup = _setup(request, settings, stored, workspace)
         self._session = session = stored or Session(
-            self._sessions, request.session, "", build_prefix(registry, self._memory), setup
+            self._sessions,
+            request.session,
+            "",
+            build_prefix(registry, memory.tables, str(workspace.root)),
+            setup,
         )
         session.workspace, session.setup = str(workspace.root), setup
 
@@ -95,7 +107,7 @@ class _Turn:
         self._context = Context(
             workspace=workspace,
             journal=Journal(ChangeStore(database), workspace.root, setup.turn),
-            memory=self._memory,
+            memory=memory,
             pager=Pager(self._sessions, session.name, limits.RESULT_CHARS_SHOWN),
             registry=registry,
             session=session.name,
@@ -119,9 +131,9 @@ class _Turn:
             raise
         except (TrothError, OSError) as error:
             ending = TurnFailed(_describe(error))
-        if isinstance(ending, AssistantReply) and self._session.setup.level != "student":
-            self._memory.record(self._session.name, "assistant", ending.text, "model")
         self._emit.end(ending)
+        if self._session.setup.level != "student":
+            learn_from_turn(self._session, self._context, ending, self._recalled.hits, self._recalled.trace)
 
     def _begin(self) -> None:
         request, session = self._request, self._session
@@ -141,10 +153,12 @@ class _Turn:
         opens_session = not session.messages
         model = await connect(self._settings, self._emit)
         try:
-            with self._database.transaction():
-                while session.setup.unsent:
-                    take_in(session.setup.unsent.pop(0), session, model, self._context, self._emit)
-                session.save()
+            while unsent := session.setup.unsent:
+                recall = partial(recollect, unsent[0].text, session, model, self._context.memory)
+                self._recalled = await in_background(recall)
+                with self._database.transaction():
+                    take_in(unsent.pop(0), self._recalled, session, model, self._context, self._emit)
+                    session.save()
             for message in session.messages:
                 if isinstance(message, UserMessage):
                     self._gate.note_user_words(message.text)

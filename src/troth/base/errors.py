@@ -13,6 +13,10 @@ class StoreError(TrothError):
     """The database cannot be opened, read or written."""
 
 
+class BrokenIndex(StoreError):
+    """A table of the search index is missing or damaged. The rows can rebuild it."""
+
+
 class ModelError(TrothError):
     """The model or its server failed."""
 

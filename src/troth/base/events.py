@@ -29,6 +29,7 @@ class TurnResumed(Event, tag="turn_resumed"):
 
 class MemoryRecalled(Event, tag="memory_recalled"):
     ids: list[str]
+    trace: str | None = None
 
 
 class FilesAttached(Event, tag="files_attached"):
@@ -85,8 +86,8 @@ class Notice(Event, tag="notice"):
 class Progress(Event, tag="progress"):
     label: str
     done: int
-    total: int
-    unit: Literal["bytes", "tokens", "steps"]
+    total: int  # 0 when unknown
+    unit: Literal["bytes", "tokens", "steps", "items"]
 
 
 class AssistantReply(Event, tag="assistant_reply"):

@@ -15,6 +15,7 @@ from troth.base.text import did_you_mean
 
 Level = Literal["student", "intern", "supervised", "autonomous"]
 LEVELS: tuple[Level, ...] = get_args(Level)
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 _Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 _Seconds = Annotated[float, msgspec.Meta(gt=0, le=10**9)]
 
@@ -36,6 +37,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     shell_timeout: _Seconds = 120
     idle_seconds: _Count = 900
     threads: _Count | None = None
+    embedder: str | None = None
+    embedder_url: str | None = None
+    embedder_api_key: str | None = None
+    reranker: str | None = None
+    fast_model: str | None = None
+    fast_model_url: str | None = None
+    fast_model_api_key: str | None = None
 
     @property
     def config_file(self) -> Path:
@@ -112,11 +120,13 @@ def _check(name: str, value: object, source: str) -> Any:
     try:
         checked = msgspec.convert(value, _TYPES[name], strict=False)
     except msgspec.ValidationError as error:
-        found = "" if name == "api_key" else f", not {repr(value)[:80]}"
+        found = "" if name.endswith("api_key") else f", not {repr(value)[:80]}"
         raise UsageError(f"{source} must be {_EXPECTED.get(name, 'text')}{found}.") from error
-    if name == "api_key" and not (checked.isascii() and checked.isprintable()):
+    if name.endswith("api_key") and not (checked.isascii() and checked.isprintable()):
         raise UsageError(f"{source} holds a line break or a character that no key has. Paste it again.")
-    for url in checked if name == "discover" else [checked] if name == "model_url" else []:
+    for url in (
+        checked if name == "discover" else [checked] if name.endswith(("model_url", "embedder_url")) else []
+    ):
         if not _is_server_url(url):
             raise UsageError(f"{source} must be a URL such as http://127.0.0.1:8080, with no password in it.")
     return checked

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 from troth.base.errors import UsageError
 
+FORGOTTEN = "[forgotten]"
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -28,6 +30,11 @@ def required_text(value: object, what: str, limit: int) -> str:
 def one_line(text: str, width: int) -> str:
     flat = " ".join(text[: width * 8].split())
     return flat if len(flat) <= width else flat[: width - 1] + "…"
+
+
+def phrase_pattern(text: str) -> re.Pattern[str]:
+    """Matches the text in any case and with any spacing."""
+    return re.compile(r"\s+".join(map(re.escape, text.split())), re.IGNORECASE)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -1,85 +1,248 @@
 """The public Memory class."""
 
+import logging
 import os
-import time
-from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
-from typing import Any, Self
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 from troth.base import limits
-from troth.base.errors import UsageError
+from troth.base.errors import StoreError, UsageError
+from troth.base.events import Event, Notice
 from troth.base.settings import load_settings
-from troth.base.text import new_id, required_text, well_formed
-from troth.memory.bank import Bank
-from troth.memory.items import Hit, Item
+from troth.base.text import required_text, well_formed
+from troth.memory import brief, prompt
+from troth.memory.bank import Bank, Status
+from troth.memory.checks import Folder, Names, checked_filter, choice, episode_row, memory_row, whole_number
+from troth.memory.exporting import exported
+from troth.memory.forgetting import Copy, Forgetting
+from troth.memory.items import FORMATS, KINDS, STATUSES, Item, Link, Recalled, item_from
+from troth.memory.parts import Parts
+from troth.memory.recall.traces import RecallTrace
 from troth.store.database import Database
-from troth.store.items import ItemRow
 
-_TURN_KEYS = ("session", "speaker", "text", "at", "ref")
+if TYPE_CHECKING:
+    from troth.memory.importing import ImportReport
 
 
 class Memory:
     """One bank of episodes and memories. Safe to share between threads.
 
-    With no `database`, this is the user's own memory, the one the agent uses.
+    With no `database`, this is the user's own memory, the one the agent uses. Other arguments
+    that are left out come from the settings. Without `on_event`, notices go to the `troth` logger.
     """
 
-    def __init__(self, database: str | os.PathLike[str] | None = None, bank: str = "default") -> None:
+    def __init__(
+        self,
+        database: str | os.PathLike[str] | None = None,
+        bank: str = "default",
+        *,
+        embedder: str | None = None,
+        embedder_url: str | None = None,
+        reranker: str | None = None,
+        on_event: Callable[[Event], None] | None = None,
+    ) -> None:
         bank = required_text(bank, "The bank's name", limits.NAME_CHARS)
-        self._database = Database(load_settings().database if database is None else os.fspath(database))
-        self._bank = Bank(self._database, bank)
+        settings = load_settings(embedder=embedder, embedder_url=embedder_url, reranker=reranker)
+        self._database = Database(settings.database if database is None else os.fspath(database))
+        self._closing = threading.Event()
+        self._repairing = threading.Lock()
+        self._bank = Bank(self._database, bank, Parts(settings), on_event or _log)
 
     def record(
-        self, *, session: str, speaker: str, text: str, at: datetime | None = None, ref: str | None = None
+        self,
+        *,
+        session: str,
+        speaker: str,
+        text: str,
+        at: datetime | None = None,
+        ref: str | None = None,
+        outcome: str | None = None,
+        tags: Names = None,
     ) -> Item:
         """Keep one turn of a conversation, verbatim. A naive `at` is local time."""
         turn = {"session": session, "speaker": speaker, "text": text, "at": at, "ref": ref}
-        return self._bank.add_episodes([_episode(turn)])[0]
+        rows = self._bank.record([episode_row(turn | {"outcome": outcome, "tags": tags})])
+        self._bank.follow_up(rows)
+        return item_from(rows[0])
 
     def record_many(self, turns: Iterable[Mapping[str, Any]]) -> list[Item]:
         """Keep all of the turns or, if one is wrong, none."""
         rows = []
         for number, turn in enumerate(turns, 1):
             try:
-                rows.append(_episode(turn))
+                rows.append(episode_row(turn))
             except UsageError as error:
                 raise UsageError(f"Turn {number}: {error} Nothing was recorded.") from None
-        return self._bank.add_episodes(rows)
+        rows = self._bank.record(rows)
+        self._bank.follow_up(rows)
+        return [item_from(row) for row in rows]
 
-    def remember(self, text: str, *, kind: str = "fact", confirmed: bool = False) -> Item:
+    def remember(
+        self,
+        text: str,
+        *,
+        kind: str = "fact",
+        confirmed: bool = False,
+        at: datetime | None = None,
+        outcome: str | None = None,
+        tags: Names = None,
+        workspace: Folder = None,
+    ) -> Item:
         """Keep a statement. Pass `confirmed` only for what a person has vouched for."""
-        return self._bank.remember(text, kind=kind, confirmed=confirmed)
+        row = memory_row(
+            text, kind, confirmed=confirmed, at=at, outcome=outcome, tags=tags, workspace=workspace
+        )
+        kept = self._bank.remember(row)
+        self._bank.follow_up([kept] if kept.id == row.id else [])
+        return item_from(kept)
 
-    def recall(self, query: str, k: int = 5) -> list[Hit]:
-        """Up to `k` episodes and memories, best first."""
-        if not isinstance(k, int) or not 1 <= k <= limits.RECALL_HITS:
-            raise UsageError(f"k must be a whole number from 1 to {limits.RECALL_HITS:,}, not {k!r}.")
-        if not isinstance(query, str) or len(query) > limits.MESSAGE_CHARS:
-            raise UsageError(f"The query must be a string of at most {limits.MESSAGE_CHARS:,} characters.")
-        return self._bank.recall(well_formed(query), k)
+    def recall(
+        self,
+        query: str,
+        k: int = 5,
+        *,
+        kind: Names = None,
+        status: Names = None,
+        outcome: str | None = None,
+        session: str | None = None,
+        tags: Names = None,
+        since: datetime | None = None,
+        before: datetime | None = None,
+        as_of: datetime | None = None,
+        workspace: Folder = None,
+        trace: bool = False,
+    ) -> Recalled:
+        """Up to `k` episodes and memories, best first. Filters apply before ranking."""
+        times = {"since": since, "before": before, "as_of": as_of}
+        wanted = checked_filter(
+            kind=kind,
+            status=status,
+            outcome=outcome,
+            session=session,
+            tags=tags,
+            workspace=workspace,
+            **times,
+        )
+        hits = self._bank.recall(_query(query), whole_number(k, "k", 1, limits.RECALL_HITS), wanted, trace)
+        if hits.notes and self._repairing.acquire(blocking=False):
+            threading.Thread(target=self._repair, daemon=True).start()
+        return hits
+
+    def context(self, message: str, *, tokens: int = 1000, workspace: Folder = None) -> str:
+        """A block for a prompt: confirmed rules and the core profile, then what this message needs."""
+        whole_number(tokens, "tokens", 50, 10**6)
+        wanted = checked_filter(workspace=workspace)._replace(unprompted_for="\0")
+        standing, shown = prompt.standing_block(
+            prompt.standing_items(self._bank.tables, wanted.workspace), tokens // 2
+        )
+        hits = self._bank.needed_for(_query(message), wanted, shown, is_traced=False)
+        needed = prompt.needed_lines(hits, tokens - prompt.tokens_in(standing) - 12).values()
+        lines = [*filter(None, [standing]), *(["For this message:", *needed] if needed else [])]
+        return "\n".join(["<memory>", *lines, "</memory>"]) if lines else ""
+
+    def brief(self, topic: str | None = None, *, workspace: Folder = None) -> str:
+        """At most 1,500 characters from every layer."""
+        wanted = checked_filter(workspace=workspace)._replace(unprompted_for="\0")
+        hits = None if topic is None else self._bank.recall(_query(topic), 12, wanted)
+        return self._bank.brief(hits, wanted, brief.CHARS, None)
 
     def get(self, id: str) -> Item:
         return self._bank.get(id)
 
-    def memories(self, *, status: str | None = None) -> list[Item]:
-        """The bank's memories, oldest first, without its episodes."""
-        if status not in (None, "pending", "confirmed", "rejected", "superseded"):
-            raise UsageError(f"status must be pending, confirmed, rejected or superseded, not {status!r}.")
-        return self._bank.memories(status)
+    def links(self, id: str) -> list[Link]:
+        """Its source words, what it replaced or conflicts with, and what it is linked to."""
+        return self._bank.links(id)
+
+    def memories(
+        self, *, status: Names = None, kind: Names = None, as_of: datetime | None = None
+    ) -> list[Item]:
+        """Oldest first. Episodes are left out unless `kind` names them."""
+        wanted = checked_filter(
+            status=status or (None if as_of else STATUSES), kind=kind or KINDS, as_of=as_of
+        )
+        return [item_from(row) for row in self._bank.tables.items.matching(wanted)]
+
+    def review(self) -> list[Item]:
+        """The memories that nobody has judged, those in a conflict first."""
+        return self._bank.review()
 
     def confirm(self, id: str) -> Item:
-        """A person vouches for this: from now on it is an instruction."""
-        return self._bank.set_status(id, "confirmed")
+        """A person vouches for this: from now on it is an instruction, and replaces what it contradicts."""
+        return self._bank.judge(id, is_right=True)
 
     def reject(self, id: str) -> Item:
         """Stop recalling this. `confirm` brings it back."""
-        return self._bank.set_status(id, "rejected")
+        return self._bank.judge(id, is_right=False)
 
-    def forget(self, id: str) -> None:
-        """Erase this for good."""
-        self._bank.erase(id)
+    def edit(self, id: str, text: str | None = None, *, kind: str | None = None) -> Item:
+        if text is None and kind is None:
+            raise UsageError("Give the new text, the new kind, or both.")
+        text = None if text is None else required_text(text, "text", limits.MESSAGE_CHARS)
+        return self._bank.edit(id, text, None if kind is None else choice(kind, "kind", KINDS))
+
+    def vote(self, id: str, *, up: bool = True) -> Item:
+        return self._bank.vote(id, up)
+
+    def report_usage(
+        self, used: Iterable[str] = (), ignored: Iterable[str] = (), *, trace: str | None = None
+    ) -> None:
+        """Say which hits helped. Use slows their fading."""
+        self._bank.report_usage(_ids(used), _ids(ignored), trace)
+
+    def trace(self, id: str | None = None) -> RecallTrace:
+        """A recall that was traced; with no `id`, the newest."""
+        return self._bank.trace(None if id is None else required_text(id, "The id", limits.NAME_CHARS))
+
+    def forget(self, id: str, *more: str) -> None:
+        """Erase these for good, with what was derived from them and the words that they came from."""
+        Forgetting(self._bank.tables).erase([id, *more])
+
+    def forget_everywhere(self, text: str, *, dry_run: bool = False) -> list[Copy]:
+        """Erase every copy of a text, and say where each was."""
+        forgetting = Forgetting(self._bank.tables)
+        return forgetting.copies(text) if dry_run else forgetting.erase_everywhere(text)
+
+    def import_from(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        confirm: bool = False,
+        extract: bool = False,
+        dayfirst: bool | None = None,
+    ) -> "ImportReport":
+        from troth.memory.importing import Import
+
+        return Import(self._bank, confirm, extract).run(Path(path).expanduser(), dayfirst)
+
+    def export(self, format: str = "jsonl") -> Iterator[str]:
+        """The pieces of a file: `file.writelines(memory.export())`."""
+        return exported(self._bank.tables, choice(format, "format", FORMATS))
+
+    def consolidate(self) -> Status:
+        """Do all the idle work now, and try failed jobs again."""
+        self._bank.tables.jobs.retry_all()
+        self._bank.catch_up()
+        return self.status()
+
+    def reindex(self) -> Status:
+        """Rebuild the search index from the rows, embed what has no vectors, and compact the file."""
+        from troth.models.encoder import forget_download_failures
+
+        forget_download_failures(self._bank.parts.settings.cache)
+        self._bank.tables.rebuild_index()
+        self._bank.embed_backlog(lambda: True)
+        self._database.drop_old_pages()
+        return self.status()
+
+    def status(self) -> Status:
+        return self._bank.status()
 
     def close(self) -> None:
+        self._closing.set()
         self._database.close()
 
     def __enter__(self) -> Self:
@@ -88,31 +251,27 @@ class Memory:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-
-def _episode(turn: Mapping[str, Any]) -> ItemRow:
-    if not isinstance(turn, Mapping) or turn.keys() - _TURN_KEYS:
-        raise UsageError(f"A turn is a dict with only these keys: {', '.join(_TURN_KEYS)}.")
-    speaker = required_text(turn.get("speaker"), "speaker", limits.NAME_CHARS)
-    ref = turn.get("ref")
-    return ItemRow(
-        id=new_id("e"),
-        kind="episode",
-        text=required_text(turn.get("text"), "text", limits.MESSAGE_CHARS),
-        status="pending",
-        origin="model" if speaker == "assistant" else "user",
-        at=_timestamp(turn.get("at")),
-        session=required_text(turn.get("session"), "session", limits.NAME_CHARS),
-        speaker=speaker,
-        ref=None if ref is None else required_text(ref, "ref", limits.MESSAGE_CHARS),
-    )
+    def _repair(self) -> None:
+        try:
+            with suppress(StoreError):  # closed or locked; the next recall starts again
+                quiet = Bank(self._database, self._bank.tables.bank, self._bank.parts, _log)
+                quiet.embed_backlog(lambda: not self._closing.is_set())
+        finally:
+            self._repairing.release()
 
 
-def _timestamp(at: object) -> float:
-    if at is None:
-        return time.time()
-    if not isinstance(at, datetime):
-        raise UsageError(f"at must be a datetime, not {type(at).__name__}.")
-    try:
-        return datetime.fromtimestamp(at.timestamp(), UTC).timestamp()
-    except (OverflowError, ValueError, OSError) as error:
-        raise UsageError(f"at is outside the range of dates that can be stored: {at}.") from error
+def _log(event: Event) -> None:
+    if isinstance(event, Notice):
+        logging.getLogger("troth").log(
+            logging.WARNING if event.level == "warning" else logging.INFO, event.text
+        )
+
+
+def _query(query: object) -> str:
+    if not isinstance(query, str) or len(query) > limits.MESSAGE_CHARS:
+        raise UsageError(f"The query must be a string of at most {limits.MESSAGE_CHARS:,} characters.")
+    return well_formed(query)
+
+
+def _ids(ids: Iterable[str]) -> list[str]:
+    return [ids] if isinstance(ids, str) else list(ids)

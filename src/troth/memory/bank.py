@@ -1,93 +1,251 @@
 """One bank's operations, for the public Memory class and for the agent."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
-from troth.base import limits
-from troth.base.errors import UsageError
-from troth.base.text import new_id, required_text
-from troth.memory.items import KINDS, Hit, Item, Origin, hit_from, item_from
-from troth.memory.terms import index_terms, query_terms
+import msgspec
+
+from troth.base.breaker import Unavailable
+from troth.base.errors import StoreError, UsageError
+from troth.base.events import Emit, Event, Notice
+from troth.memory import brief
+from troth.memory.items import KINDS, Hit, Item, Link, Recalled, item_from
+from troth.memory.learn.fading import note_use
+from troth.memory.parts import Parts
+from troth.memory.recall.traces import RecallTrace, load_trace, note_usage, save_trace
+from troth.memory.tables import Tables
+from troth.memory.terms import content_terms
 from troth.store.database import Database
-from troth.store.items import ItemRow, ItemStore
+from troth.store.items import Filter, ItemRow
+from troth.store.links import LinkRow
+
+_AT_ONCE = 256
+_FOR_A_MESSAGE = 6
+_SEEN_FROM_TARGET = {
+    "source": "derived",
+    "restates": "derived",
+    "replaces": "replaced_by",
+    "wiki": "backlink",
+}
+
+
+class FailedJob(msgspec.Struct, frozen=True):
+    work: str
+    item: str
+    attempts: int
+    error: str
+
+
+class Status(msgspec.Struct, frozen=True):
+    episodes: int
+    memories: int
+    to_review: int
+    embedder: str | None
+    without_vectors: int
+    waiting_jobs: int
+    failed_jobs: list[FailedJob]
 
 
 class Bank:
-    def __init__(self, database: Database, name: str = "default") -> None:
-        self._database = database
-        self._items = ItemStore(database, name)
+    """The parts that need numpy or compile many patterns are imported where used, for a quick start."""
 
-    def add_episodes(self, rows: Sequence[ItemRow]) -> list[Item]:
-        with self._database.transaction(durable=True):
-            for row in rows:
-                self._items.add(row, index_terms(f"{row.speaker or ''} {row.text}"))
-        return [item_from(row) for row in rows]
+    def __init__(self, database: Database, name: str, parts: Parts, emit: Emit) -> None:
+        self.tables = Tables(database, name)
+        self.parts = parts
+        self._deliver = emit
 
-    def record(self, session: str, speaker: str, text: str, origin: Origin) -> Item:
-        """A turn of the agent's own conversation. The speaker is a role, so is not searched."""
-        row = ItemRow(new_id("e"), "episode", text, "pending", origin, time.time(), session, speaker)
-        with self._database.transaction():
-            self._items.add(row, index_terms(text))
-        return item_from(row)
+    def emit(self, event: Event) -> None:
+        """Each notice is given once."""
+        if isinstance(event, Notice):
+            if event.text in self.parts.told:
+                return
+            self.parts.told.add(event.text)
+        self._deliver(event)
 
-    def remember(
-        self,
-        text: str,
-        *,
-        kind: str = "fact",
-        confirmed: bool = False,
-        origin: Origin = "user",
-        session: str | None = None,
-        source: str | None = None,
-    ) -> Item:
-        """Saying the same words twice keeps one memory."""
-        text = required_text(text, "The memory's text", limits.MESSAGE_CHARS)
-        if kind not in KINDS:
-            raise UsageError(f"{kind!r} is not a kind of memory. The kinds are: {', '.join(KINDS)}.")
-        status = "confirmed" if confirmed else "pending"
-        with self._database.transaction(durable=True):
-            if same := self._items.memory_with_text(text):
-                if not confirmed:
-                    return item_from(same)
-                self._items.set_kind(same.id, kind)
-                return self.set_status(same.id, status)
-            row = ItemRow(new_id("m"), kind, text, status, origin, time.time(), session, source=source)
-            self._items.add(row, index_terms(text))
-        return item_from(row)
+    def record(self, rows: Sequence[ItemRow], source: str | None = None) -> list[ItemRow]:
+        """Durable on return, with the job of extracting from them."""
+        tables = self.tables
 
-    def recall(self, query: str, k: int, unprompted_for: str | None = None) -> list[Hit]:
-        terms = query_terms(query)
-        matches = self._items.search(terms, k, unprompted_for) if terms else []
-        return [hit_from(match, len(terms)) for match in matches]
+        def store() -> list[ItemRow]:
+            added, origin = tables.add(rows), tables.items.get(source) if source else None
+            for row in added:
+                if row.origin == "user":
+                    tables.jobs.add("rules", row.number)
+                if origin:
+                    tables.links.add(LinkRow(row.number, origin.number, "source"))
+            return added
+
+        return tables.write(store)
+
+    def remember(self, row: ItemRow, source: str | None = None) -> ItemRow:
+        from troth.memory.learn.statements import Statements
+
+        tables = self.tables
+        return tables.write(
+            lambda: Statements(tables).keep(row, tables.items.get(source) if source else None)
+        )
+
+    def follow_up(self, rows: Sequence[ItemRow]) -> None:
+        """Extract and embed after a write. It was acknowledged, so what fails here is left for later."""
+        try:
+            for start in range(0, len(rows), _AT_ONCE):
+                self.embed([*rows[start : start + _AT_ONCE], *(self.extract() or ())])
+        except StoreError as error:
+            self.emit(Notice(f"Saved, but not yet fully indexed. {error}", "warning"))
+
+    def extract(self) -> list[ItemRow] | None:
+        """By rules, from the next turns in the outbox. None when it is empty."""
+        if not self.tables.jobs.due("rules", 1):
+            return None
+        from troth.memory.learn.extraction import Extraction
+
+        return Extraction(self.tables, self.parts, self.emit).by_rules(_AT_ONCE)
+
+    def embed(self, rows: Sequence[ItemRow]) -> None:
+        from troth.memory.recall.vectors import embed_rows
+
+        try:
+            embed_rows(self.tables, self.parts, rows, self.emit)
+        except Unavailable as error:
+            self.emit(Notice(f"{error} Recall goes on by keywords.", "warning"))
+
+    def consolidate_some(self) -> bool:
+        from troth.memory.learn.consolidation import consolidate_some
+
+        return consolidate_some(self.tables, wants_summaries=self.parts.fast_model is not None)
+
+    def catch_up(self, goes_on: Callable[[], bool] = lambda: True) -> None:
+        """All idle work, a piece at a time."""
+        from troth.memory.learn.extraction import Extraction
+
+        extraction = Extraction(self.tables, self.parts, self.emit)
+        while goes_on() and (self.extract() is not None or self.consolidate_some() or extraction.by_model()):
+            time.sleep(0.002)  # lets a waiting writer in
+        self.embed_backlog(goes_on)
+
+    def embed_backlog(self, goes_on: Callable[[], bool]) -> None:
+        from troth.memory.recall.vectors import embed_backlog
+
+        try:
+            embed_backlog(self.tables, self.parts, self.emit, goes_on)
+        except Unavailable as error:
+            self.emit(Notice(f"{error} Recall goes on by keywords.", "warning"))
+
+    def recall(self, query: str, k: int, wanted: Filter, is_traced: bool = False) -> Recalled:
+        from troth.memory.recall.search import Search
+
+        search = Search(self.tables, self.parts, self.emit)
+        hits = search.run(query, k, wanted)
+        for note in hits.notes:
+            self.emit(Notice(note, "warning"))
+        if is_traced:
+            hits.trace = save_trace(self.tables, query, search.understood, hits)
+        return hits
+
+    def needed_for(self, message: str, wanted: Filter, shown: Collection[str], is_traced: bool) -> Recalled:
+        """What may go with a message unasked. `shown` has the ids that the prompt already holds."""
+        if not content_terms(message[:2000]) or not self.tables.items.matching(wanted, 1):
+            return Recalled()
+        hits = self.recall(message, _FOR_A_MESSAGE * 2, wanted, is_traced)
+        telling = (
+            hit for hit in hits if hit.confidence != "low" and hit.id not in shown and hit.text != message
+        )
+        hits[:] = list({hit.text: hit for hit in telling}.values())[:_FOR_A_MESSAGE]
+        return hits
+
+    def brief(
+        self, hits: Sequence[Hit] | None, wanted: Filter, chars: int, shown: Collection[str] | None
+    ) -> str:
+        return brief.briefing(self.tables, hits, wanted, chars, shown)
 
     def get(self, id: str) -> Item:
-        row = self._items.get(required_text(id, "The id", limits.NAME_CHARS))
-        if row is None:
-            raise UsageError(f"This bank has no memory {id!r}. A search or listing shows the ids.")
+        return item_from(self.tables.row(id))
+
+    def links(self, id: str) -> list[Link]:
+        tables, number = self.tables, self.tables.row(id).number
+        ends = [(link.relation, link.target, link.quote) for link in tables.links.leaving([number])]
+        seen_back = [
+            (_SEEN_FROM_TARGET.get(link.relation, link.relation), link.item, link.quote)
+            for link in tables.links.reaching([number])
+        ]
+        rows = tables.items.numbered(other for _, other, _ in (*ends, *seen_back))
+        return [
+            Link(relation, item_from(rows[other]), quote)
+            for relation, other, quote in (*ends, *seen_back)
+            if other in rows
+        ]
+
+    def review(self) -> list[Item]:
+        """Conflicts first."""
+        waiting = Filter(kinds=[kind for kind in KINDS if kind != "note"], statuses=["pending"])
+        rows = self.tables.items.matching(waiting)
+        links = self.tables.links.leaving((row.number for row in rows), "conflicts")
+        links += self.tables.links.reaching((row.number for row in rows), "conflicts")
+        in_conflict = {number for link in links for number in link[:2]}
+        return [item_from(row) for row in sorted(rows, key=lambda row: row.number not in in_conflict)]
+
+    def judge(self, id: str, is_right: bool) -> Item:
+        from troth.memory.learn.statements import Statements
+
+        statements = Statements(self.tables)
+        verdict = statements.confirm if is_right else statements.reject
+        return item_from(self.tables.write(lambda: verdict(self.tables.row(id))))
+
+    def edit(self, id: str, text: str | None, kind: str | None) -> Item:
+        from troth.memory.learn.statements import Statements
+
+        def change() -> ItemRow:
+            if (row := self.tables.row(id)).kind == "episode":
+                raise UsageError(
+                    f"{id} is an episode, which stays as it was said. Add a memory, or forget it."
+                )
+            return Statements(self.tables).reword(row, text or row.text, kind or row.kind)
+
+        row = self.tables.write(change)
+        self.follow_up([row])
         return item_from(row)
 
-    def memories(self, status: str | None = None) -> list[Item]:
-        return [item_from(row) for row in self._items.memories(status)]
+    def vote(self, id: str, is_up: bool) -> Item:
+        def change() -> ItemRow:
+            row = self.tables.row(id)
+            used_at = time.time() if is_up else row.used_at
+            return self.tables.items.change(row, votes=row.votes + (1 if is_up else -1), used_at=used_at)
 
-    def instructions(self) -> list[Item]:
-        return [item_from(row) for row in self._items.instructions()]
+        return item_from(self.tables.write(change))
 
-    def set_status(self, id: str, status: str) -> Item:
-        with self._database.transaction(durable=True):
-            item = self.get(id)
-            self._items.set_status(id, status)
-            if status == "rejected":
-                self._silence_source(item)
-            return self.get(id)
+    def report_usage(self, used: Iterable[str], ignored: Iterable[str], trace: str | None) -> None:
+        def change() -> None:
+            verdicts = {self.tables.row(id).id: False for id in ignored}
+            for row in map(self.tables.row, used):
+                note_use(self.tables.items, row, time.time())
+                verdicts[row.id] = True
+            if trace is not None:
+                note_usage(self.tables, trace, verdicts)
 
-    def erase(self, id: str) -> None:
-        with self._database.transaction(durable=True):
-            self._silence_source(self.get(id))
-            self._items.erase(id)
-        self._database.drop_old_pages()
+        used, ignored = list(used), list(ignored)
+        self.tables.write(change, durable=False)
 
-    def _silence_source(self, item: Item) -> None:
-        # Otherwise the words that a memory came from would be recalled in its place.
-        source = self._items.get(item.source) if item.source else None
-        if source and source.status == "pending":
-            self._items.set_status(source.id, "rejected")
+    def trace(self, id: str | None) -> RecallTrace:
+        return load_trace(self.tables, id)
+
+    def status(self) -> Status:
+        from troth.memory.recall.vectors import backlog
+
+        tables, counts = self.tables, self.tables.items.counts()
+        failed = tables.jobs.failed()
+        rows = tables.items.numbered(job.item for job in failed)
+        return Status(
+            episodes=sum(count for kind, _, count in counts if kind == "episode"),
+            memories=sum(count for kind, _, count in counts if kind != "episode"),
+            to_review=sum(
+                n for kind, status, n in counts if status == "pending" and kind not in ("episode", "note")
+            ),
+            embedder=self.parts.embedder_name if self.parts.embedder else None,
+            without_vectors=len(backlog(tables, self.parts)),
+            waiting_jobs=tables.jobs.waiting(),
+            failed_jobs=[
+                FailedJob(job.work, rows[job.item].id, job.attempts, str(job.error))
+                for job in failed
+                if job.item in rows
+            ],
+        )

@@ -5,12 +5,20 @@ from typing import Any, Literal
 
 import msgspec
 
-from troth.store.items import ItemRow, Match
+from troth.store.items import ItemRow
 
-KINDS = ("fact", "preference", "rule", "decision", "lesson", "procedure", "failure", "next_step", "question")
+KINDS = (
+    *("fact", "preference", "rule", "decision", "lesson", "procedure", "failure", "next_step", "question"),
+    "note",
+)
+STATUSES = ("pending", "confirmed", "rejected", "superseded")
+CURRENT = ("pending", "confirmed")
+OUTCOMES = ("success", "failure")
+FORMATS = ("jsonl", "memory.md", "user.md")
 
 # "outside" rests on a web page or a command's output rather than on the user's words.
-Origin = Literal["user", "model", "outside"]
+Origin = Literal["user", "model", "outside", "import"]
+Confidence = Literal["high", "medium", "low"]
 
 
 class Item(msgspec.Struct, frozen=True, kw_only=True):
@@ -23,31 +31,48 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     use: Literal["evidence", "instruction"]
     origin: str
     at: datetime
+    until: datetime | None
+    learnt_at: datetime
     session: str | None
     speaker: str | None
     ref: str | None
-    source: str | None
+    workspace: str | None
+    outcome: str | None
+    tags: tuple[str, ...]
+    certainty: float
+    strength: float
+    votes: int
 
 
 class Hit(Item, frozen=True, kw_only=True):
     score: float
-    confidence: Literal["high", "medium", "low"]
+    confidence: Confidence
+    signals: dict[str, float]  # they add up to the score
+
+
+class Recalled(list[Hit]):
+    """Hits, best first."""
+
+    notes: tuple[str, ...] = ()  # what recall had to do without
+    trace: str | None = None
+
+
+class Link(msgspec.Struct, frozen=True):
+    relation: str
+    item: Item
+    quote: str  # for a source, the words that the memory rests on
 
 
 def item_from(row: ItemRow) -> Item:
-    return Item(**_fields(row))
+    return Item(**item_fields(row))
 
 
-def hit_from(match: Match, terms_asked: int) -> Hit:
-    share = match.terms_found / terms_asked
-    confidence: Literal["high", "medium", "low"] = "low"
-    if share >= 0.75:
-        confidence = "high"
-    elif share >= 0.33:
-        confidence = "medium"
-    return Hit(**_fields(match.row), score=match.score, confidence=confidence)
-
-
-def _fields(row: ItemRow) -> dict[str, Any]:
-    use = "instruction" if row.status == "confirmed" else "evidence"
-    return row._asdict() | {"use": use, "at": datetime.fromtimestamp(row.at, UTC)}
+def item_fields(row: ItemRow) -> dict[str, Any]:
+    fields = {name: getattr(row, name) for name in Item.__struct_fields__ if name != "use"}
+    return fields | {
+        "use": "instruction" if row.status == "confirmed" else "evidence",
+        "at": datetime.fromtimestamp(row.at, UTC),
+        "learnt_at": datetime.fromtimestamp(row.learnt_at, UTC),
+        "until": None if row.until is None else datetime.fromtimestamp(row.until, UTC),
+        "tags": tuple(filter(None, row.tags.split("\n"))),
+    }

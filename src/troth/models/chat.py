@@ -82,6 +82,7 @@ class ChatRequest(msgspec.Struct, frozen=True, kw_only=True):
     system: str
     tools: Sequence[ToolSpec]  # declared in the prefix
     messages: Sequence[Message]
+    standing: str = ""  # comes after all that sessions share, so that a new rule keeps that part's cache
     batches: Sequence[Sequence[ToolSpec]] = ()  # under a grammar, a step's calls all come from one of these
     may_reply: bool = True  # likewise only under a grammar
     examples: Sequence[Message] = ()

@@ -58,7 +58,7 @@ class LlamaServerModel(ServedModel):
             )
         turns = prefix_turns(request)
         prefix = await self._tokens.of(turns)
-        prompt = await self._tokens.of(turns + history_turns(request.messages))
+        prompt = await self._tokens.of(turns + history_turns(request))
         if is_first and (request.opens_session or await self._slot_is_empty()):
             await self._load_prefix(prefix, emit)
 

@@ -46,7 +46,7 @@ class OllamaModel(ServedModel):
         self._control_token = re.compile("|".join([_USUAL_CONTROL_TOKENS, *map(re.escape, control_tokens)]))
 
     async def _attempt(self, request: ChatRequest, emit: Emit) -> Completion:
-        turns = prefix_turns(request) + history_turns(request.messages)
+        turns = prefix_turns(request) + history_turns(request)
         body = {
             "model": self.name,
             "messages": [{"role": turn.role, "content": self._defused(turn.text)} for turn in turns],

@@ -75,7 +75,10 @@ class OpenAIModel(ServedModel):
         body = {
             "model": self.name,
             "tools": [{"type": "function", "function": msgspec.to_builtins(tool)} for tool in request.tools],
-            "messages": [{"role": "system", "content": request.system}, *map(_on_the_wire, request.messages)],
+            "messages": [
+                {"role": "system", "content": f"{request.system}\n\n{request.standing}".rstrip()},
+                *map(_on_the_wire, request.messages),
+            ],
             "stream": True,
             "stream_options": {"include_usage": True},
         }
@@ -127,7 +130,7 @@ class _Reply:
             for draft in self._drafts
         ]
         thinking, text = split_thinking(self._prose.text)
-        tools = {tool.name for tool in (*request.tools, *request.callable)}
+        tools = {tool.name for batch in (request.tools, *request.batches) for tool in batch}
         prose, markup = split_markup(text, tools)
         if not (calls or markup or prose.strip()):
             markup = split_markup(self._reasoning + thinking, tools)[1]

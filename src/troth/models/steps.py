@@ -38,10 +38,15 @@ def prefix_turns(request: ChatRequest) -> list[Turn]:
     # use_tool is left out: a grammar can admit, and check, a direct call to any tool.
     tools = [tool for tool in request.tools if tool.name != "use_tool"]
     listing = "\n".join(f"{tool.signature}: {tool.description}" for tool in tools)
-    return [Turn("system", f"{request.system}\n\n{_FORMAT}\n{listing}"), *history_turns(request.examples)]
+    return [Turn("system", f"{request.system}\n\n{_FORMAT}\n{listing}"), *_turns(request.examples)]
 
 
-def history_turns(messages: Sequence[Message]) -> list[Turn]:
+def history_turns(request: ChatRequest) -> list[Turn]:
+    first, *rest = _turns(request.messages)
+    return [Turn(first.role, "\n".join(filter(None, [request.standing, first.text]))), *rest]
+
+
+def _turns(messages: Sequence[Message]) -> list[Turn]:
     """Roles alternate, as many chat templates demand: results are user turns, and neighbours merge."""
     turns: list[Turn] = []
     reminder, only_read = "", True
@@ -103,5 +108,5 @@ class StepReader:
 
 
 def _as_calls(message: AssistantMessage) -> str:
-    calls = [{call.name: call.arguments} for call in message.calls]
+    calls: list[dict[str, object]] = [{call.name: call.arguments} for call in message.calls]
     return well_formed(json.dumps(calls or [{"reply": message.text}], ensure_ascii=False))

@@ -10,7 +10,7 @@ from typing import Any
 
 import apsw
 
-from troth.base.errors import StoreError, UsageError, describe_os_error
+from troth.base.errors import BrokenIndex, StoreError, UsageError, describe_os_error
 from troth.base.files import private_folder
 from troth.store.migrations import MIGRATIONS
 
@@ -27,12 +27,14 @@ _FIXES: dict[type[apsw.Error], str] = {
 
 
 class Database:
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, must_exist: bool = False) -> None:
         if "://" in location:
             raise UsageError(
                 f"This version stores in SQLite only, not {location.partition('://')[0]}. "
                 "Give a file's path, or unset TROTH_DATABASE_URL."
             )
+        if must_exist and not Path(location).expanduser().exists():
+            raise StoreError(f"The database {location} is gone.")
         self.location = location if location == ":memory:" else _create_private(location)
         self._lock = threading.RLock()
         with self._explained():
@@ -56,7 +58,8 @@ class Database:
         """Every commit survives a killed process; a durable one survives a power cut too."""
         with self._explained():
             if self._connection.in_transaction:
-                yield
+                with self._connection:  # a savepoint
+                    yield
                 return
             self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._connection.execute("BEGIN IMMEDIATE")
@@ -68,9 +71,26 @@ class Database:
                     self._connection.execute("ROLLBACK")
                 self._connection.execute("PRAGMA synchronous = NORMAL")
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads that see one state of the database."""
+        with self._explained(), self._connection:
+            yield
+
     def drop_old_pages(self) -> None:
-        """Empty the write-ahead log, which still holds what was just erased."""
-        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        """Rewrite the file and empty its log. secure_delete alone misses copies left by rebalanced pages."""
+        fix = "Close other programs that have it open, then run `troth memory reindex`."
+        try:
+            self.rows("VACUUM")
+        except StoreError as error:
+            raise StoreError(f"It is erased, but the file may still hold remains. {error} {fix}") from error
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while self.value(
+            "PRAGMA wal_checkpoint(TRUNCATE)"
+        ):  # 1 while a reader or another checkpoint is in the way
+            if time.monotonic() > deadline:
+                raise StoreError(f"It is erased, but a reader keeps it in {self.location}-wal. {fix}")
+            time.sleep(0.05)
 
     def damage(self) -> str | None:
         report = self.value("PRAGMA quick_check(1)")
@@ -125,7 +145,8 @@ class Database:
                 yield
             except apsw.Error as error:
                 fix = _FIXES.get(type(error), "Run `troth doctor`.")
-                raise StoreError(f"Cannot use the database {self.location}: {error}. {fix}") from error
+                kind = BrokenIndex if "fts5" in str(error) else StoreError  # it can first show at the commit
+                raise kind(f"Cannot use the database {self.location}: {error}. {fix}") from error
 
 
 def _create_private(location: str) -> str:

@@ -1,7 +1,8 @@
-"""Episodes and memories in one bank, with their full-text index."""
+"""Episodes and memories in one bank. These rows are the truth; the indexes follow them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from troth.store.database import Database
 
@@ -10,88 +11,180 @@ class ItemRow(NamedTuple):
     id: str
     kind: str
     text: str
-    status: str
-    origin: str
-    at: float
+    at: float  # when it was said, or became true
+    learnt_at: float
+    status: str = "pending"
+    origin: str = "user"
+    until: float | None = None  # when it stopped being true
     session: str | None = None
     speaker: str | None = None
     ref: str | None = None
-    source: str | None = None  # the episode that a memory came from
+    workspace: str | None = None  # where an episode was said; the only place where a memory applies
+    outcome: str | None = None
+    tags: str = ""  # each between line breaks
+    certainty: float = 1
+    strength: float = 1
+    votes: int = 0
+    used_at: float | None = None
+    repeated_at: float | None = None
+    is_extracted: bool = False
+    fingerprint: str | None = None  # equal for two wordings of one statement
+    slot: str | None = None  # equal for statements that cannot both be current
+    document: str | None = None  # with `part`, what an import updates
+    part: str | None = None
+    thread: int | None = None  # shared by a session's episodes
+    number: int = 0
 
 
-class Match(NamedTuple):
-    row: ItemRow
-    score: float
-    terms_found: int
+class Filter(NamedTuple):
+    kinds: Sequence[str] = ()
+    statuses: Sequence[str] = ()
+    outcome: str | None = None
+    session: str | None = None
+    tags: Sequence[str] = ()
+    since: float | None = None
+    before: float | None = None
+    as_of: float | None = None
+    workspace: str | None = None
+    unprompted_for: str | None = None  # only what may enter this session's prompt unasked
 
 
+_WRITTEN = ItemRow._fields[:-1]
 _COLUMNS = ", ".join(ItemRow._fields)
+_CURRENT = "status IN ('pending', 'confirmed')"
+AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+def as_list(values: Iterable[Any]) -> str:
+    """The value that goes with AMONG."""
+    return json.dumps(list(values))
+
+
+def bank_number(database: Database, name: str) -> int:
+    find = "SELECT number FROM banks WHERE name = ?"
+    if database.value(find, name) is None:
+        database.rows("INSERT INTO banks (name) VALUES (?) ON CONFLICT DO NOTHING", name)
+    return int(database.value(find, name))
+
+
+def bank_names(database: Database) -> list[str]:
+    return [name for (name,) in database.rows("SELECT name FROM banks ORDER BY name")]
 
 
 class ItemStore:
-    def __init__(self, database: Database, bank: str) -> None:
+    def __init__(self, database: Database, bank: int) -> None:
         self._database = database
         self._bank = bank
 
-    def add(self, row: ItemRow, terms: Sequence[str]) -> None:
-        number = self._database.value(
-            f"INSERT INTO items (bank, {_COLUMNS}) VALUES (?{', ?' * len(row)}) RETURNING number",
-            self._bank,
-            *row,
+    def add(self, row: ItemRow) -> ItemRow:
+        if row.kind == "episode":
+            sql = """SELECT COALESCE(thread, number) FROM items
+                     WHERE bank = ? AND kind = 'episode' AND session = ? ORDER BY number DESC LIMIT 1"""
+            row = row._replace(thread=self._database.value(sql, self._bank, row.session))
+        sql = (
+            f"INSERT INTO items (bank, {', '.join(_WRITTEN)}) VALUES (?{', ?' * len(_WRITTEN)}) RETURNING "
+            "number"
         )
-        self._database.rows("INSERT INTO item_terms (rowid, terms) VALUES (?, ?)", number, " ".join(terms))
+        return row._replace(number=self._database.value(sql, self._bank, *row[:-1]))
+
+    def change(self, row: ItemRow, **fields: Any) -> ItemRow:
+        changed = row._replace(**fields)  # first: it refuses a name that is no column
+        assignments = ", ".join(f"{name} = ?" for name in fields)
+        self._database.rows(f"UPDATE items SET {assignments} WHERE number = ?", *fields.values(), row.number)
+        return changed
+
+    def delete(self, number: int) -> None:
+        self._database.rows("DELETE FROM items WHERE number = ?", number)
 
     def get(self, id: str) -> ItemRow | None:
         return next(iter(self._where("id = ?", id)), None)
 
-    def memory_with_text(self, text: str) -> ItemRow | None:
-        return next(iter(self._where("kind <> 'episode' AND text = ?", text)), None)
+    def numbered(self, numbers: Iterable[int]) -> dict[int, ItemRow]:
+        sql = f"SELECT {_COLUMNS} FROM items WHERE number {AMONG} AND +bank = ?"
+        return {row[-1]: ItemRow(*row) for row in self._database.rows(sql, as_list(numbers), self._bank)}
 
-    def memories(self, status: str | None) -> list[ItemRow]:
-        if status is None:
-            return self._where("kind <> 'episode'")
-        return self._where("kind <> 'episode' AND status = ?", status)
+    def with_fingerprint(self, fingerprint: str) -> list[ItemRow]:
+        return self._where("fingerprint = ?", fingerprint)
 
-    def instructions(self) -> list[ItemRow]:
-        return self._where("kind IN ('rule', 'preference') AND status = 'confirmed'")
+    def in_slots(self, slots: Sequence[str]) -> list[ItemRow]:
+        """Those that are current."""
+        return self._where(f"slot {AMONG} AND {_CURRENT}", as_list(slots))
 
-    def set_status(self, id: str, status: str) -> None:
-        self._database.rows("UPDATE items SET status = ? WHERE bank = ? AND id = ?", status, self._bank, id)
+    def of_document(self, document: str, part: str | None = None) -> list[ItemRow]:
+        if part is None:
+            return self._where("document = ?", document)
+        return self._where("document = ? AND part = ?", document, part)
 
-    def set_kind(self, id: str, kind: str) -> None:
-        self._database.rows("UPDATE items SET kind = ? WHERE bank = ? AND id = ?", kind, self._bank, id)
+    def documents_under(self, folder: str) -> list[str]:
+        sql = "SELECT DISTINCT document FROM items WHERE bank = ? AND document > ? AND document < ?"
+        return [name for (name,) in self._database.rows(sql, self._bank, folder, folder + "\U0010ffff")]
 
-    def erase(self, id: str) -> None:
-        sql = "DELETE FROM items WHERE bank = ? AND id = ? RETURNING number"
-        for (number,) in self._database.rows(sql, self._bank, id):
-            self._database.rows("DELETE FROM item_terms WHERE rowid = ?", number)
+    def matching(self, wanted: Filter, newest: int = -1) -> list[ItemRow]:
+        """Oldest first, of the `newest`."""
+        condition, values = _condition(wanted)
+        sql = f"SELECT number FROM items WHERE bank = ? AND {condition} ORDER BY number DESC LIMIT ?"
+        numbers = [number for (number,) in self._database.rows(sql, self._bank, *values, newest)]
+        return sorted(self.numbered(numbers).values(), key=lambda row: row.number)
 
-    def search(self, terms: Sequence[str], limit: int, unprompted_for: str | None = None) -> list[Match]:
-        """Best first. With `unprompted_for`, only what may enter that session's prompt unasked."""
-        phrases = ['"' + term.replace('"', '""') + '"' for term in terms]
-        condition, values = "", []
-        if unprompted_for is not None:
-            condition = """AND (status = 'confirmed' OR origin = 'user'
-                                OR (origin = 'model' AND kind <> 'episode'))
-                           AND COALESCE(session, '') <> ?"""
-            values = [unprompted_for]
-        rows = self._database.rows(
-            f"""SELECT number, -rank, {_COLUMNS} FROM item_terms JOIN items ON number = item_terms.rowid
-                WHERE item_terms MATCH ? AND bank = ? AND status IN ('pending', 'confirmed') {condition}
-                ORDER BY rank, at DESC LIMIT ?""",
-            " OR ".join(phrases),
-            self._bank,
-            *values,
-            limit,
-        )
-        found = {number: 0 for number, *_ in rows}
-        numbers = ", ".join(map(str, found))
-        for phrase in phrases if rows else ():
-            sql = f"SELECT rowid FROM item_terms WHERE item_terms MATCH ? AND rowid IN ({numbers})"
-            for (number,) in self._database.rows(sql, phrase):
-                found[number] += 1
-        return [Match(ItemRow(*fields), score, found[number]) for number, score, *fields in rows]
+    def passing(self, wanted: Filter, among: Iterable[int] | None = None) -> list[int]:
+        condition, values = _condition(wanted)
+        if among is None:
+            sql = f"SELECT number FROM items WHERE bank = ? AND {condition}"
+            return [number for (number,) in self._database.rows(sql, self._bank, *values)]
+        sql = f"SELECT number FROM json_each(?) CROSS JOIN items ON number = value WHERE {condition}"
+        return [number for (number,) in self._database.rows(sql, as_list(among), *values)]
 
-    def _where(self, condition: str, *values: str) -> list[ItemRow]:
-        sql = f"SELECT {_COLUMNS} FROM items WHERE bank = ? AND {condition} ORDER BY number"
-        return [ItemRow(*row) for row in self._database.rows(sql, self._bank, *values)]
+    def turns_after(self, episode: ItemRow, limit: int) -> list[ItemRow]:
+        condition = "kind = 'episode' AND session = ? AND number > ?"
+        return self._where(condition, episode.session, episode.number, limit=limit)
+
+    def latest_episodes(self, limit: int) -> list[ItemRow]:
+        """Newest first."""
+        return self.matching(Filter(kinds=["episode"], statuses=["pending"]), limit)[::-1]
+
+    def session_opening(self, session: str, limit: int) -> list[ItemRow]:
+        return self._where("kind = 'episode' AND session = ?", session, limit=limit)
+
+    def every(self, after: int = 0) -> Iterator[list[ItemRow]]:
+        """All rows, oldest first, a page at a time."""
+        sql = f"SELECT {_COLUMNS} FROM items WHERE number > ? AND +bank = ? ORDER BY number LIMIT 500"
+        while page := [ItemRow(*row) for row in self._database.rows(sql, after, self._bank)]:
+            yield page
+            after = page[-1].number
+
+    def counts(self) -> list[tuple[str, str, int]]:
+        sql = "SELECT kind, status, COUNT(*) FROM items WHERE bank = ? GROUP BY kind, status"
+        return [(kind, status, count) for kind, status, count in self._database.rows(sql, self._bank)]
+
+    def _where(self, condition: str, *values: Any, limit: int = -1) -> list[ItemRow]:
+        sql = f"SELECT {_COLUMNS} FROM items WHERE bank = ? AND {condition} ORDER BY number LIMIT ?"
+        return [ItemRow(*row) for row in self._database.rows(sql, self._bank, *values, limit)]
+
+
+def _condition(wanted: Filter) -> tuple[str, list[Any]]:
+    tests: list[tuple[str, Sequence[Any]]] = []
+    if wanted.kinds:
+        tests.append((f"kind IN ({', '.join('?' * len(wanted.kinds))})", wanted.kinds))
+    if wanted.statuses:
+        tests.append((f"status IN ({', '.join('?' * len(wanted.statuses))})", wanted.statuses))
+    elif wanted.as_of is not None:
+        tests.append(("status <> 'rejected'", ()))
+    else:  # what was said stays said, though it is out of date
+        tests.append((f"({_CURRENT} OR (status = 'superseded' AND kind = 'episode'))", ()))
+    if wanted.as_of is not None:
+        tests.append(("at <= ? AND (until IS NULL OR until > ? OR kind = 'episode')", [wanted.as_of] * 2))
+    tests += [("instr(tags, ?)", [f"\n{tag}\n"]) for tag in wanted.tags]
+    for test, value in (
+        ("outcome = ?", wanted.outcome),
+        ("session = ?", wanted.session),
+        ("at >= ?", wanted.since),
+        ("at < ?", wanted.before),
+        ("(workspace IS NULL OR kind = 'episode' OR workspace = ?)", wanted.workspace),
+    ):
+        if value is not None:
+            tests.append((test, [value]))
+    if wanted.unprompted_for is not None:
+        unasked = """(status = 'confirmed' OR status = 'pending' AND origin <> 'outside'
+                      AND (origin <> 'model' OR kind <> 'episode')) AND COALESCE(session, '') <> ?"""
+        tests.append((unasked, [wanted.unprompted_for]))
+    return " AND ".join(test for test, _ in tests), [value for _, values in tests for value in values]

@@ -1,6 +1,6 @@
 """The schema, as numbered steps. A released step is never edited: add another.
 
-Apart from the full-text index, the SQL keeps to what SQLite and PostgreSQL share.
+Apart from the full-text index and AUTOINCREMENT, the SQL keeps to what SQLite and PostgreSQL share.
 Times are seconds since the epoch; `body` columns hold JSON.
 """
 
@@ -91,25 +91,98 @@ CREATE INDEX file_changes_by_workspace ON file_changes (workspace, changed_at);
 """
 
 _MEMORY = """
-CREATE TABLE items (
+CREATE TABLE banks (
     number INTEGER PRIMARY KEY,
-    id TEXT NOT NULL UNIQUE,
-    bank TEXT NOT NULL,
+    name TEXT NOT NULL UNIQUE,
+    revision BIGINT NOT NULL DEFAULT 0,
+    removals BIGINT NOT NULL DEFAULT 0,
+    consolidated_to BIGINT NOT NULL DEFAULT 0
+);
+
+CREATE TABLE items (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    bank INTEGER NOT NULL,
+    thread BIGINT,
+    id TEXT NOT NULL,
     kind TEXT NOT NULL,
-    text TEXT NOT NULL,
     status TEXT NOT NULL,
     origin TEXT NOT NULL,
     at DOUBLE PRECISION NOT NULL,
+    learnt_at DOUBLE PRECISION NOT NULL,
+    until DOUBLE PRECISION,
     session TEXT,
     speaker TEXT,
     ref TEXT,
-    source TEXT
+    workspace TEXT,
+    outcome TEXT,
+    tags TEXT NOT NULL,
+    certainty DOUBLE PRECISION NOT NULL,
+    strength DOUBLE PRECISION NOT NULL,
+    votes INTEGER NOT NULL,
+    used_at DOUBLE PRECISION,
+    repeated_at DOUBLE PRECISION,
+    is_extracted BOOLEAN NOT NULL,
+    fingerprint TEXT,
+    slot TEXT,
+    document TEXT,
+    part TEXT,
+    text TEXT NOT NULL,
+    UNIQUE (bank, id)
 );
 CREATE INDEX items_by_kind ON items (bank, kind, status);
-CREATE INDEX items_by_source ON items (source) WHERE source IS NOT NULL;
+CREATE INDEX items_by_session ON items (bank, session, number) WHERE kind = 'episode';
+CREATE INDEX items_by_fingerprint ON items (bank, fingerprint) WHERE fingerprint IS NOT NULL;
+CREATE INDEX items_by_slot ON items (bank, slot, status) WHERE slot IS NOT NULL;
+CREATE INDEX items_by_outcome ON items (bank, outcome) WHERE outcome IS NOT NULL;
+CREATE INDEX items_by_document ON items (bank, document, part) WHERE document IS NOT NULL;
 
-CREATE VIRTUAL TABLE item_terms USING fts5 (terms, tokenize = 'porter ascii');
-INSERT INTO item_terms (item_terms, rank) VALUES ('secure-delete', 1);
+CREATE TABLE links (
+    item BIGINT NOT NULL REFERENCES items ON DELETE CASCADE,
+    target BIGINT NOT NULL REFERENCES items ON DELETE CASCADE,
+    relation TEXT NOT NULL,
+    quote TEXT NOT NULL,
+    PRIMARY KEY (item, target, relation)
+);
+CREATE INDEX links_by_target ON links (target);
+
+CREATE TABLE memory_jobs (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    bank INTEGER NOT NULL,
+    work TEXT NOT NULL,
+    item BIGINT NOT NULL REFERENCES items ON DELETE CASCADE,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    not_before DOUBLE PRECISION NOT NULL DEFAULT 0,
+    error TEXT,
+    UNIQUE (item, work)
+);
+CREATE INDEX memory_jobs_by_work ON memory_jobs (bank, work, number);
+
+CREATE TABLE recalls (
+    id TEXT PRIMARY KEY,
+    bank INTEGER NOT NULL,
+    at DOUBLE PRECISION NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX recalls_by_time ON recalls (bank, at);
 """
 
-MIGRATIONS: tuple[str, ...] = (_SESSIONS, _TRUST, _MEMORY)
+# All of this can be rebuilt from the items.
+KEYWORD_INDEX = """
+CREATE TABLE item_index (
+    item INTEGER PRIMARY KEY,
+    bank INTEGER NOT NULL,
+    revision BIGINT NOT NULL,
+    entry BYTEA NOT NULL,
+    terms TEXT NOT NULL
+);
+CREATE INDEX item_index_by_revision ON item_index (bank, revision, entry);
+
+CREATE VIRTUAL TABLE item_terms USING fts5 (
+    terms, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '_+#'"
+);
+INSERT INTO item_terms (item_terms, rank) VALUES ('secure-delete', 1);
+
+CREATE TABLE IF NOT EXISTS item_vectors (item INTEGER PRIMARY KEY, vectors BYTEA NOT NULL);
+"""
+
+MIGRATIONS: tuple[str, ...] = (_SESSIONS, _TRUST, _MEMORY + KEYWORD_INDEX)

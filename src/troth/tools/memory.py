@@ -1,39 +1,29 @@
 """The model's three ways into memory. None of them confirms or erases anything."""
 
-from html import escape
-
+from troth.base.errors import ToolError
 from troth.base.text import one_line
-from troth.memory.items import Item
+from troth.memory.checks import memory_row
+from troth.memory.learn.secrets import holds_secret
+from troth.memory.prompt import memory_line
+from troth.store.items import Filter
 from troth.tools.tool import Context, Output, tool
 from troth.trust.effects import Effects
 
 _HITS = 5
 
 
-def memory_line(item: Item, width: int) -> str:
-    """One labelled line, escaped so that no stored text can close the block it stands in."""
-    source = {"user": "the user said", "model": "you said", "outside": "from outside text, unchecked"}[
-        item.origin
-    ]
-    if item.use == "instruction":
-        source = "instruction, confirmed by the user"
-    elif item.kind != "episode" and item.origin != "outside":
-        source = "noted"
-    return f"- {escape(one_line(item.text, width), quote=False)} ({source}, {item.at:%Y-%m-%d}, id {item.id})"
-
-
 @tool(lambda context, text: Effects(memory="write"))
 def remember(context: Context, text: str) -> Output:
     """Save one lasting fact or preference for later sessions."""
-    item = context.memory.remember(
-        text,
-        origin="outside" if context.has_outside_text else "model",
-        session=context.session,
-        source=context.episode,
-    )
-    if item.status == "rejected":
+    if holds_secret(text):
+        raise ToolError("Not saved: memory is no place for a password or a key. Suggest a password manager.")
+    origin = "outside" if context.has_outside_text else "model"
+    row = context.memory.remember(memory_row(text, origin=origin, session=context.session), context.episode)
+    if row.status == "rejected":
+        raise ToolError("Not saved: that was rejected or forgotten before. Only the user can restore it.")
+    if any(link.relation == "conflicts" for link in context.memory.links(row.id)):
         return Output(
-            "Not saved: that was rejected or forgotten before. Only the user can restore it.", failed=True
+            "Saved for the user to review: it conflicts with an earlier memory.", verification="verified"
         )
     return Output("Saved.", verification="verified")
 
@@ -41,8 +31,12 @@ def remember(context: Context, text: str) -> Output:
 @tool(lambda context, query: Effects(memory="read"))
 def recall(context: Context, query: str) -> Output:
     """Search what was said and saved in earlier sessions."""
-    hits = [hit for hit in context.memory.recall(query, _HITS + 1) if hit.id != context.episode][:_HITS]
-    return Output("\n".join(memory_line(hit, 1500) for hit in hits) or "Nothing in memory matches.")
+    found = context.memory.recall(query, _HITS + 1, Filter(workspace=str(context.workspace.root)))
+    hits = [hit for hit in found if hit.id != context.episode][:_HITS]
+    if lines := [memory_line(hit, 1500) for hit in hits if hit.confidence != "low"]:
+        return Output("\n".join(lines))
+    weak = [memory_line(hit, 300) for hit in hits[:2]]
+    return Output("\n".join(["No good match. The nearest:", *weak]) if weak else "Nothing in memory matches.")
 
 
 def _retires(context: Context, id: str) -> Effects:
@@ -55,7 +49,7 @@ def _retires(context: Context, id: str) -> Effects:
 @tool(_retires)
 def forget(context: Context, id: str) -> Output:
     """Stop recalling the memory with this id."""
-    context.memory.set_status(id, "rejected")
+    context.memory.judge(id, is_right=False)
     if context.episode:  # "Forget that ..." would bring the words back
-        context.memory.set_status(context.episode, "rejected")
+        context.memory.judge(context.episode, is_right=False)
     return Output(f"Forgotten. `troth memory confirm {id}` brings it back.", verification="verified")

@@ -10,7 +10,8 @@ import click
 
 from troth.base.errors import TrothError, UsageError, describe_os_error
 from troth.base.version import VERSION
-from troth.frontends.cli import approvals, doctor, memory, models, trace, turns, undo
+from troth.frontends.cli import approvals, doctor, models, trace, turns, undo
+from troth.frontends.cli.memory.group import memory
 from troth.frontends.cli.output import FAILED, INTERRUPTED, WRONG_USAGE, tell
 
 
@@ -33,7 +34,7 @@ for command in (
     turns.run,
     approvals.approvals,
     undo.undo,
-    memory.memory,
+    memory,
     models.models,
     trace.trace,
     doctor.doctor,

@@ -62,6 +62,9 @@ class View:
                 tell(f"Error: {event.error}" if event.reason == "error" else event.error, "red")
 
     def _advance(self, progress: events.Progress) -> None:
+        if progress.done >= progress.total > 0:
+            self._close_bar()
+            return
         from tqdm import tqdm
 
         if self._bar is None or (self._bar.desc, self._bar.total) != (progress.label, progress.total):
@@ -75,12 +78,11 @@ class View:
                 unit_scale=is_bytes,
                 leave=False,
                 disable=is_bytes and progress.total < 10**7,
+                delay=0.3 if progress.unit == "items" else 0,
                 mininterval=0.2 if sys.stderr.isatty() else 10,
             )
             self._bar.desc = progress.label  # a disabled bar keeps none
         self._bar.update(progress.done - self._bar.n)
-        if progress.done >= progress.total:
-            self._close_bar()
 
     def _close_bar(self) -> None:
         if self._bar is not None:

@@ -1,30 +1,17 @@
 """Getting a catalogue model onto the disk, as one GGUF file."""
 
-import os
 import shutil
 from pathlib import Path
-
-import msgspec
 
 from troth.base.errors import TrothError, Unreachable, UsageError
 from troth.base.events import Emit, Notice
 from troth.base.settings import Settings
+from troth.models.hub import repository_files
 from troth.models.managed.catalogue import CATALOGUE, Entry, entry_named, suited_to, weights_path
-from troth.models.managed.download import RemoteFile, download, get_json, gigabytes, require_space
+from troth.models.managed.download import RemoteFile, download, gigabytes, require_space
 from troth.models.managed.hardware import this_machine
 
 _CONVERSION_INPUTS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
-
-
-class _LargeFile(msgspec.Struct):
-    oid: str
-
-
-class _HubFile(msgspec.Struct):
-    path: str
-    oid: str
-    size: int = 0
-    lfs: _LargeFile | None = None
 
 
 def local_weights(name: str | None, settings: Settings, emit: Emit) -> tuple[Path, Entry | None]:
@@ -96,16 +83,8 @@ def checked_gguf(name: str) -> Path:
 
 
 def _files_of(entry: Entry) -> dict[str, RemoteFile]:
-    hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
-    listing = get_json(f"{hub}/api/models/{entry.repository}/tree/main", list[_HubFile])
     files = {
-        file.path: RemoteFile(
-            f"{hub}/{entry.repository}/resolve/main/{file.path}",
-            file.size,
-            f"sha256:{file.lfs.oid}" if file.lfs else f"git:{file.oid}",
-        )
-        for file in listing
-        if _is_needed(file.path, entry)
+        path: file for path, file in repository_files(entry.repository).items() if _is_needed(path, entry)
     }
     if not any(name.endswith((".gguf", ".safetensors")) for name in files):
         raise Unreachable(f"{entry.repository} no longer holds its weights")

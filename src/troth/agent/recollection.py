@@ -1,0 +1,44 @@
+"""What memory adds to a message: what it needs and, at a session's start, a briefing."""
+
+from typing import NamedTuple
+
+from troth.agent.session import Session
+from troth.base.errors import StoreError
+from troth.base.events import Notice
+from troth.memory import brief
+from troth.memory.bank import Bank
+from troth.memory.items import Hit
+from troth.memory.prompt import needed_lines
+from troth.models.chat import ChatModel, UserMessage
+from troth.store.items import Filter
+
+_TOKENS = 800
+_SMALL_MODEL_TOKENS = 200  # a CPU reads about twenty a second
+_SMALL_MODEL_BRIEFING = 400
+
+
+class Recollection(NamedTuple):
+    lines: tuple[str, ...] = ()
+    hits: tuple[Hit, ...] = ()
+    trace: str | None = None
+
+
+def recollect(text: str, session: Session, model: ChatModel, memory: Bank) -> Recollection:
+    wanted = Filter(workspace=session.workspace, unprompted_for=session.name)
+    earlier = "\n".join(message.context for message in session.messages if isinstance(message, UserMessage))
+    shown = set(session.prefix.memories)
+    try:
+        found = memory.needed_for(text, wanted, shown, is_traced=session.setup.level != "student")
+        new = [hit for hit in found if hit.id not in earlier]
+        needed = needed_lines(
+            new, _SMALL_MODEL_TOKENS if model.wants_examples else min(_TOKENS, model.context // 20)
+        )
+        lines = ["Memory:", *needed.values()] if needed else []
+        if not session.messages:
+            chars = _SMALL_MODEL_BRIEFING if model.wants_examples else brief.CHARS
+            briefing = memory.brief(found, wanted, chars, shown | {hit.id for hit in found} | {text})
+            lines = [*filter(None, [briefing]), *lines]
+    except StoreError as error:
+        memory.emit(Notice(f"Nothing was recalled for this message. {error}", "warning"))
+        return Recollection()
+    return Recollection(tuple(lines), tuple(hit for hit in new if hit.id in needed), found.trace)

@@ -1,0 +1,174 @@
+"""Erasing: an item, what was derived from it and the words that it came from; or a text, wherever it is."""
+
+import re
+from collections.abc import Iterable
+
+import msgspec
+
+from troth.base.errors import UsageError
+from troth.base.text import FORGOTTEN, one_line, phrase_pattern, required_text
+from troth.memory.tables import Tables
+from troth.memory.terms import content_terms
+from troth.store.copies import CopyStore
+from troth.store.items import ItemRow
+
+AGENTS_BANK = "default"
+
+_SENTENCES = re.compile(r"(?<=[.!?])(\s+)|(\n+)")
+_ECHOES_READ = 5_000
+_LABELS = ("speaker", "session", "ref", "tags", "workspace", "document", "part")
+
+
+class Copy(msgspec.Struct, frozen=True):
+    place: str  # memory, episode, recall trace, session, trace or snapshot
+    id: str
+    text: str
+
+
+class Forgetting:
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+
+    def erase(self, ids: Iterable[str]) -> None:
+        def erase_all() -> None:
+            for row in [self._tables.row(id) for id in ids]:
+                if row.kind not in ("episode", "note") and row.outcome is None:
+                    self._erase_its_words(row)
+                self._delete(row)
+                self._drop_traces(row.text)
+
+        self._tables.write(erase_all)
+        self._tables.database.drop_old_pages()
+
+    def copies(self, text: str) -> list[Copy]:
+        tables, pattern = self._tables, phrase_pattern(_specific(text))
+        found = [
+            ("episode" if row.kind == "episode" else "memory", row.id, row.text)
+            for row in self._holding(pattern)
+        ]
+        found += [
+            ("recall trace", id, "") for id, body in tables.recalls.every() if pattern.search(_query_of(body))
+        ]
+        if tables.bank == AGENTS_BANK:
+            found += CopyStore(tables.database, text).find()
+        return [Copy(place, id, _around(pattern, holder)) for place, id, holder in dict.fromkeys(found)]
+
+    def erase_everywhere(self, text: str) -> list[Copy]:
+        tables, pattern = self._tables, phrase_pattern(_specific(text))
+
+        def erase_all() -> list[Copy]:
+            found = self.copies(text)
+            for number in [row.number for row in self._holding(pattern)]:
+                for row in tables.items.numbered([number]).values():  # unless it went with an earlier one
+                    self._erase_from(row, pattern)
+            self._drop_traces(text)
+            if tables.bank == AGENTS_BANK:
+                CopyStore(tables.database, text).remove()
+            return found
+
+        found = tables.write(erase_all)
+        tables.database.drop_old_pages()
+        return found
+
+    def _holding(self, pattern: re.Pattern[str]) -> list[ItemRow]:
+        rows = (row for page in self._tables.items.every() for row in page)
+        return [
+            row
+            for row in rows
+            if any(pattern.search(getattr(row, name) or "") for name in ("text", *_LABELS))
+        ]
+
+    def _erase_from(self, row: ItemRow, pattern: re.Pattern[str]) -> None:
+        """A memory goes whole. A turn or a note loses the sentences that hold the text."""
+        labels = {name: value for name in _LABELS if (value := getattr(row, name)) and pattern.search(value)}
+        if labels:
+            row = self._tables.rewrite(
+                row, **{name: pattern.sub(FORGOTTEN, value) for name, value in labels.items()}
+            )
+            if row.kind != "episode" and "speaker" in labels:
+                row = self._tables.items.change(row, slot=None)  # it names the speaker
+        if not pattern.search(row.text):
+            return
+        if row.kind in ("episode", "note"):
+            marked = pattern.sub("\0", row.text)
+            self._cut(row, [part for part in _sentences(marked) if "\0" in part], marked)
+        else:
+            self._delete(row)
+
+    def _erase_its_words(self, memory: ItemRow) -> None:
+        tables, terms = self._tables, content_terms(memory.text)
+        for link in tables.links.leaving([memory.number], "source"):
+            for source in tables.items.numbered([link.target]).values():
+                for reply in tables.items.turns_after(source, 1):
+                    self._cut_echo(reply, terms, len(terms) / 2)
+                self._cut(source, [link.quote or source.text])
+        if len(terms) < 2:
+            return  # one word is not specific enough to look for
+        said = phrase_pattern(memory.text.strip(" .!"))
+        holders = tables.index.holders(sorted(terms)[:32], _ECHOES_READ)
+        for number in map(int, filter(None, holders.split(","))):
+            for row in tables.items.numbered([number]).values():
+                if row.kind == "episode" and not self._cut_echo(row, terms, len(terms)):
+                    self._cut(row, said.findall(row.text))
+
+    def _cut_echo(self, row: ItemRow, terms: set[str], needed: float) -> bool:
+        if row.origin == "user":
+            return False
+        self._cut(
+            row, [part for part in _sentences(row.text) if len(content_terms(part) & terms) >= max(1, needed)]
+        )
+        return True
+
+    def _cut(self, row: ItemRow, parts: list[str], text: str | None = None) -> None:
+        if not parts:
+            return
+        text = text or row.text
+        for part in sorted(parts, key=len, reverse=True):
+            text = text.replace(part, FORGOTTEN)
+        if not content_terms(text.replace(FORGOTTEN, "")) - {"rememb", "note"}:
+            self._delete(row)
+            return
+        for link in self._tables.links.reaching([row.number], "source"):
+            if not link.quote or link.quote not in text:
+                for derived in self._tables.items.numbered([link.item]).values():
+                    self._delete(derived)
+        self._drop_traces(row.id)
+        self._tables.rewrite(row, text=text)
+
+    def _delete(self, row: ItemRow) -> None:
+        tables, waiting = self._tables, [row.number]
+        while waiting:
+            for row in tables.items.numbered([waiting.pop()]).values():
+                waiting += [link.item for link in tables.links.reaching([row.number], "source")]
+                tables.delete(row)
+                self._drop_traces(row.id)
+
+    def _drop_traces(self, text: str) -> None:
+        pattern = phrase_pattern(text[:200].strip(" .!") or text[:200])
+        for id, body in self._tables.recalls.every():
+            if text in body or pattern.search(_query_of(body)):
+                self._tables.recalls.delete(id)
+
+
+def _specific(text: str) -> str:
+    text = required_text(text, "The text to forget", 10_000).strip()
+    shortest = 4 if text.isascii() else 2
+    if len(text) < shortest or not content_terms(text) or text.casefold() in FORGOTTEN:
+        raise UsageError(
+            f"{text!r} would match too much. Give a name, a number or a phrase of {shortest} or more "
+            "characters."
+        )
+    return text
+
+
+def _query_of(trace: str) -> str:
+    return str(msgspec.json.decode(trace)["query"])
+
+
+def _sentences(text: str) -> list[str]:
+    return [part for part in _SENTENCES.split(text) if part and part.strip()]
+
+
+def _around(pattern: re.Pattern[str], text: str) -> str:
+    start = max(0, found.start() - 30) if (found := pattern.search(text)) else 0
+    return ("…" if start else "") + one_line(text[start:], 100)

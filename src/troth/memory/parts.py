@@ -1,0 +1,81 @@
+"""The outside parts that memory can do without, each loaded when first used and guarded by a breaker."""
+
+import threading
+import zlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from troth.base.breaker import Breaker
+from troth.base.errors import ModelError
+from troth.base.events import Emit
+from troth.base.settings import DEFAULT_EMBEDDER, Settings
+
+if TYPE_CHECKING:
+    from troth.memory.recall.catalog import Catalog
+    from troth.models.embeddings import Embedder
+    from troth.models.reranker import Reranker
+    from troth.models.side import FastModel
+
+P = TypeVar("P")
+T = TypeVar("T")
+
+
+class Part(Generic[P]):
+    def __init__(self, name: str, load: Callable[[Emit], P], tolerance: int = 1) -> None:
+        self._breaker = Breaker(name, tolerance)
+        self._load = load
+        self._loading = threading.Lock()
+        self._loaded: P | None = None
+
+    def use(self, work: Callable[[P], T], emit: Emit) -> T:
+        """Raises Unavailable."""
+        return self._breaker.call(lambda: work(self._ready(emit)))
+
+    def _ready(self, emit: Emit) -> P:
+        with self._loading:
+            if self._loaded is None:
+                self._loaded = self._load(emit)
+            return self._loaded
+
+
+class Parts:
+    """What is worth keeping from one use of a database to the next."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.told: set[str] = set()
+        self.catalogs: dict[str, Catalog] = {}
+        self.embedder = Part("The embedding model", self._embedder) if settings.embedder != "none" else None
+        self.embedder_name = settings.embedder or settings.embedder_url or DEFAULT_EMBEDDER
+        self.embedder_id = zlib.crc32(self.embedder_name.encode()) | 1 if self.embedder else 0
+        self.reranker = Part("The reranker", self._reranker) if settings.reranker else None
+        has_fast_model = settings.fast_model or settings.fast_model_url
+        self.fast_model = Part("The fast model", self._fast_model, tolerance=2) if has_fast_model else None
+
+    def _embedder(self, emit: Emit) -> "Embedder":
+        from troth.models.embeddings import LocalEmbedder, ServedEmbedder
+
+        settings = self.settings
+        if settings.embedder_url:
+            return ServedEmbedder(settings.embedder_url, settings.embedder, settings.embedder_api_key)
+        return LocalEmbedder(self.embedder_name, settings.cache, emit)
+
+    def _reranker(self, emit: Emit) -> "Reranker":
+        from troth.models.reranker import Reranker
+
+        return Reranker(str(self.settings.reranker), self.settings.cache, emit)
+
+    def _fast_model(self, emit: Emit) -> "FastModel":
+        from troth.models.side import FastModel, SideServer
+
+        settings = self.settings
+        url = settings.fast_model_url or settings.model_url
+        if url is None:
+            raise ModelError("it has no server. Set fast_model_url")
+        is_shared = _root(url) == _root(settings.model_url or "")
+        key = settings.fast_model_api_key or (settings.api_key if is_shared else None)
+        return FastModel(SideServer(url, key, settings.model_timeout), settings.fast_model, is_shared)
+
+
+def _root(url: str) -> str:
+    return url.rstrip("/").removesuffix("/v1")

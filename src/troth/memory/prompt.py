@@ -1,0 +1,93 @@
+"""Memory as a model reads it: labelled, escaped, and within a budget."""
+
+import re
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from troth.base.text import one_line
+from troth.memory.checks import USERS
+from troth.memory.items import Hit, Item, item_from
+from troth.memory.learn.claims import CORE_PROFILE
+from troth.memory.learn.secrets import without_secrets
+from troth.memory.tables import Tables
+from troth.store.items import Filter
+
+_BYTES_PER_TOKEN = 3.5
+_STANDING_READ = 100
+_ON_ANSWERS = re.compile(
+    r"\b(?:answers?|repl(?:y|ies)|responses?|explanations?|tone|units|metric|emojis?|bullet|concise|brief|spelling)\b",
+    re.IGNORECASE,
+)
+_SOURCES = {
+    "model": "you noted",
+    "outside": "from outside text, unchecked",
+    "import": "from the user's files",
+}
+
+
+def shown_text(item: Item, width: int) -> str:
+    """One line, in which no stored text can close the block that it stands in."""
+    text = item.text[: width * 8]
+    return escape(one_line(text if item.use == "instruction" else without_secrets(text), width), quote=False)
+
+
+def memory_line(item: Item, width: int) -> str:
+    if item.use == "instruction":
+        label = "instruction, confirmed by the user"
+    elif item.origin == "user":
+        is_user = item.speaker is None or item.speaker.casefold() in USERS
+        label = f"evidence, {'the user' if is_user else escape(one_line(str(item.speaker), 40))} said"
+    else:
+        is_reply = item.kind == "episode" and item.origin == "model"
+        label = f"evidence, {'you said' if is_reply else _SOURCES[item.origin]}"
+    details = [label, f"{item.at.astimezone():%Y-%m-%d}"]
+    details += [item.outcome] if item.outcome else []
+    details += ["since changed"] * (item.status == "superseded") + [f"id {item.id}"]
+    return f"- {shown_text(item, width)} ({', '.join(details)})"
+
+
+def standing_items(tables: Tables, workspace: str | None) -> list[Item]:
+    """What bears on every message: confirmed rules, how the user wants answers, and who they are."""
+    confirmed = Filter(kinds=["rule", "preference"], statuses=["confirmed"], workspace=workspace)
+    rows = [
+        row
+        for row in tables.items.matching(confirmed, _STANDING_READ)
+        if row.kind == "rule" or _ON_ANSWERS.search(row.text[:500])
+    ]
+    core = [
+        row
+        for row in tables.items.in_slots(CORE_PROFILE)
+        if row.origin != "outside" or row.status == "confirmed"
+    ]
+    rows += [row for row in core if workspace is None or row.workspace in (None, workspace)]
+    return [item_from(row) for row in {row.id: row for row in rows}.values()]
+
+
+def standing_block(items: Sequence[Item], tokens: int) -> tuple[str, list[str]]:
+    """The text, and the ids of what fitted. The rest is still found by recall."""
+    lines = within(tokens - 10, ((item.id, _standing_line(item)) for item in items))
+    heading = "Standing instructions and profile:"
+    return "\n".join([heading, *lines.values()]) if lines else "", list(lines)
+
+
+def needed_lines(hits: Sequence[Hit], tokens: int) -> dict[str, str]:
+    """By id, oldest first, so that the newer of two statements has the last word."""
+    lines = within(tokens, ((hit.id, memory_line(hit, min(600, tokens * 2))) for hit in hits))
+    return {hit.id: lines[hit.id] for hit in sorted(hits, key=lambda hit: hit.at) if hit.id in lines}
+
+
+def tokens_in(text: str) -> int:
+    return int(len(text.encode()) / _BYTES_PER_TOKEN) + 1
+
+
+def within(tokens: int, lines: Iterable[tuple[str, str]]) -> dict[str, str]:
+    room, fitting = tokens * _BYTES_PER_TOKEN, {}
+    for id, line in lines:
+        if (size := len(line.encode()) + 1) <= room:
+            fitting[id] = line
+            room -= size
+    return fitting
+
+
+def _standing_line(item: Item) -> str:
+    return f"- {shown_text(item, 500)} ({item.use})"

@@ -1,0 +1,176 @@
+"""The few hundred items worth a close look, found in time that barely grows with the bank."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from troth.memory.recall.catalog import Catalog, Flags, Floats, Positions
+from troth.memory.recall.query import Query
+from troth.memory.recall.vectors import SIGNS, signs_of
+from troth.memory.tables import Tables
+from troth.memory.terms import spoken_of
+from troth.store.items import Filter
+
+_POSTINGS = 8_000  # read for one query, shared between its terms
+_POOL = 200  # from each of keywords, meaning and dates
+_CANDIDATES = 200
+_AROUND = (0, 1, -1, 2, -2)
+_DAY = 86_400
+
+
+class Candidates(NamedTuple):
+    positions: Positions  # ascending
+    rarity: Floats  # each term's inverse document frequency
+    linked_from: dict[int, int]  # by position
+
+
+def nearness_to_periods(query: Query, at: Floats) -> Floats:
+    """1 inside a named period. It falls slowly after one, since people tell of things once they are over."""
+    days = np.full(len(at), np.inf)
+    for period in query.periods:
+        outside = np.maximum((period.start.timestamp() - at) / 3, (at - period.end.timestamp()) / 12) / _DAY
+        days = np.minimum(days, outside.clip(0))
+    nearness: Floats = np.exp(-days)
+    return nearness
+
+
+class Finder:
+    def __init__(self, tables: Tables, catalog: Catalog, query: Query, whole: Floats | None) -> None:
+        self._tables = tables
+        self._catalog = catalog
+        self._query = query
+        self._distances = None if whole is None else catalog.distances(signs_of(whole))
+
+    def find(self, k: int, wanted: Filter) -> Candidates:
+        catalog, size = self._catalog, max(_CANDIDATES, k * 2)
+        is_narrow = wanted.kinds or wanted.statuses or wanted.outcome or wanted.session or wanted.tags
+        if not is_narrow:  # most items pass, so checking the best is quicker than listing all
+            pool, rarity = self._pool(None, max(_POOL, size))
+            found = self._with_context(pool[:size], rarity, size, wanted)
+            if len(found.positions) >= min(size // 2, len(pool)) and (
+                len(pool) >= size or len(found.positions) >= len(pool)
+            ):
+                return found
+        allowed = np.zeros(catalog.size, bool)
+        allowed[catalog.positions(self._tables.items.passing(wanted))] = True
+        pool, rarity = self._pool(allowed, max(_POOL, size))
+        return self._with_context(pool[:size], rarity, size, wanted, allowed)
+
+    def _pool(self, allowed: Flags | None, size: int) -> tuple[Positions, Floats]:
+        """Best first, by a rough score."""
+        catalog, query = self._catalog, self._query
+        holders, weights, rarity = self._by_keywords(allowed)
+        parts = [holders[_best(weights, size)]]
+        if self._distances is not None:
+            parts.append(_nearest(self._distances, allowed, size))
+        chosen = []
+        if query.periods:
+            start, end = min(p.start for p in query.periods), max(p.end for p in query.periods)
+            within = np.flatnonzero(
+                (catalog.at >= start.timestamp()) & (catalog.at < end.timestamp() + 8 * _DAY)
+            )
+            chosen.append(
+                within[nearness_to_periods(query, catalog.at[within]) > 0.5]
+                if len(query.periods) > 1
+                else within
+            )
+        if query.speakers and len(holders) < size:
+            chosen.append(np.flatnonzero(np.isin(catalog.entries["speaker"], list(query.speakers))))
+        for among in chosen:
+            among = among if allowed is None else among[allowed[among]]
+            parts.append(
+                among[-size:]
+                if self._distances is None
+                else among[_nearest(self._distances[among], None, size)]
+            )
+        pool = np.unique(np.concatenate(parts))
+
+        score = 2 * nearness_to_periods(query, catalog.at[pool])
+        score += 0.7 * np.isin(
+            catalog.entries["speaker"][pool], [0, *query.speakers] if query.speakers else []
+        )
+        _, in_pool, in_holders = np.intersect1d(pool, holders, assume_unique=True, return_indices=True)
+        score[in_pool] += 3 * weights[in_holders]
+        if self._distances is not None:
+            score += 4 * np.cos(self._distances[pool] * (np.pi / SIGNS))
+        return pool[np.lexsort((-pool, -score))], rarity
+
+    def _by_keywords(self, allowed: Flags | None) -> tuple[Positions, Floats, Floats]:
+        """Who holds any term, the share of the terms' weight that each holds, and each term's rarity."""
+        catalog, terms = self._catalog, list(self._query.terms)
+        limit = -1 if allowed is not None else max(500, _POSTINGS // len(terms))
+        postings, counts = [self._holders([term], limit) for term in terms], []
+        for (
+            held
+        ) in postings:  # of a common term only the newest holders are read, which shows how dense it is
+            counts.append(
+                len(held) * catalog.size / (catalog.size - held.min()) if len(held) == limit else len(held)
+            )
+        rarity = np.array([math.log(1 + (catalog.size - count + 0.5) / (count + 0.5)) for count in counts])
+        weights = list(rarity / (rarity[np.array(counts) > 0].sum() or 1))
+
+        common = sorted(
+            (at for at, held in enumerate(postings) if len(held) == limit), key=lambda at: counts[at]
+        )
+        for group in {tuple(common[:2]), tuple(common[:3])} if len(common) > 1 else ():
+            together = self._holders(
+                [terms[at] for at in group], limit
+            )  # reaches further back than each does alone
+            for at in group:
+                postings[at] = np.union1d(postings[at], together)
+        for name in self._query.speakers.values():
+            postings.append(self._holders([spoken_of(name.split()[0])], 200))
+            weights.append(0.2)
+
+        holders, places = np.unique(np.concatenate(postings), return_inverse=True)
+        shares = np.bincount(places, np.repeat(weights, list(map(len, postings))), len(holders))
+        kept = slice(None) if allowed is None else allowed[holders]
+        return holders[kept], shares[kept], rarity
+
+    def _holders(self, terms: list[str], limit: int) -> Positions:
+        numbers = self._tables.index.holders(terms, limit)
+        return self._catalog.positions(np.fromstring(numbers, np.uint32, sep=",")[::-1] if numbers else [])
+
+    def _with_context(
+        self,
+        seeds: Positions,
+        rarity: Floats,
+        size: int,
+        wanted: Filter,
+        allowed: Flags | None = None,
+    ) -> Candidates:
+        """The best seeds bring their neighbours and links. The rest of the room goes to more seeds."""
+        catalog, links = self._catalog, self._tables.links
+        best = catalog.items[seeds[:5]].tolist()
+        pairs = [(link.target, link.item) for link in links.leaving(best, "wiki", "related")[:20]]
+        pairs += [(link.item, link.target) for link in links.reaching(best, "wiki", "related")[:20]]
+        ends = [catalog.positions(pair).tolist() for pair in pairs]
+        linked_from = {pair[0]: pair[1] for pair in reversed(ends) if len(pair) == 2}
+
+        around = catalog.neighbours(seeds[: _CANDIDATES // 6], _AROUND).ravel()
+        ordered = np.concatenate([np.array(list(linked_from), np.intp), around[around >= 0], seeds])
+        ordered = ordered if allowed is None else ordered[allowed[ordered]]
+        positions = np.sort(np.array(list(dict.fromkeys(ordered.tolist()))[:size], np.intp))
+        if allowed is None:
+            positions = catalog.positions(
+                sorted(self._tables.items.passing(wanted, catalog.items[positions].tolist()))
+            )
+        return Candidates(positions, rarity, linked_from)
+
+
+def _best(scores: Floats, count: int) -> Positions:
+    """Among equals, the newest."""
+    return np.argsort(scores, kind="stable")[-count:]
+
+
+def _nearest(distances: NDArray[np.uint16], allowed: Flags | None, count: int) -> Positions:
+    if allowed is not None:
+        among = np.flatnonzero(allowed)
+        return among[_nearest(distances[among], None, count)]
+    if len(distances) <= count:
+        return np.arange(len(distances))
+    step = max(1, len(distances) // (count * 100))  # a sample's nearest bound the whole's from above
+    near = np.flatnonzero(distances <= np.partition(distances[::step], count)[count])
+    return near[np.argsort(distances[near], kind="stable")[:count]]

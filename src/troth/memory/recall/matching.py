@@ -1,0 +1,91 @@
+"""How well each candidate holds each of a query's terms: exactly, and by meaning (late interaction)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from troth.base.errors import BrokenIndex
+from troth.memory.recall.catalog import Catalog, Flags, Floats, Positions
+from troth.memory.recall.entries import SIGN_BYTES, VECTOR_HEAD
+from troth.memory.recall.query import Query
+from troth.memory.recall.vectors import WHOLE, WORDS, similarities
+from troth.memory.tables import Tables
+from troth.memory.terms import fold, searched_terms, spoken_of
+from troth.models.embeddings import Embedding
+
+UNRELATED = 0.2  # the usual cosine of a word and the best of an unrelated turn's
+_SAME_WORD = 0.75  # and of a word and itself in another sentence
+
+
+class Matches(NamedTuple):
+    exact: Floats  # a row for each term, a column for each candidate
+    alike: Floats
+    meaning: Floats  # the cosine of the whole query and the whole text; 0 where either has no vector
+    has_word_vectors: Flags
+    speaks_of: Flags  # a speaker whom the query names
+    mentions: Flags
+
+
+def match(
+    tables: Tables, catalog: Catalog, positions: Positions, query: Query, embedding: Embedding | None
+) -> Matches:
+    numbers = catalog.items[positions].tolist()
+    contents = {number: (terms, vectors) for number, terms, vectors in tables.index.contents(numbers)}
+    if len(contents) < len(numbers):
+        raise BrokenIndex("The search index is incomplete.")
+    texts = [contents[number][0] for number in numbers]
+
+    def holding(terms: list[str]) -> Floats:
+        padded = [f" {term} " for term in terms]
+        return np.array([[term in text for text in texts] for term in padded], np.float32).reshape(
+            len(terms), len(texts)
+        )
+
+    exact = holding(list(query.terms))
+    alike = UNRELATED + exact * (_SAME_WORD - UNRELATED)
+    meaning, has_word_vectors = np.zeros(len(numbers), np.float32), np.zeros(len(numbers), bool)
+    if embedding is not None:
+        usable = catalog.has_vectors[positions].tolist()
+        vectors = [
+            contents[number][1] or b"" if ok else b"" for number, ok in zip(numbers, usable, strict=True)
+        ]
+        meaning = _meaning(embedding.whole, vectors)
+        has_word_vectors = _match_words(query, embedding, vectors, exact, alike)
+    names = [word for name in query.speakers.values() for word in name.split()]
+    speaks_of = holding([spoken_of(name) for name in names]).sum(0) > 0
+    mentions = holding(list(searched_terms(" ".join(names)))).sum(0) > 0
+    return Matches(exact, alike, meaning, has_word_vectors, speaks_of, mentions)
+
+
+def _meaning(whole: Floats, vectors: list[bytes]) -> Floats:
+    signs = b"".join(stored[4:VECTOR_HEAD].ljust(SIGN_BYTES, b"\0") for stored in vectors)
+    meaning: Floats = similarities(whole[None], signs)[0]
+    for place, stored in enumerate(vectors):
+        if stored[VECTOR_HEAD : VECTOR_HEAD + 1] == WHOLE and len(stored) - VECTOR_HEAD - 1 == len(whole):
+            values = np.frombuffer(stored, np.int8, offset=VECTOR_HEAD + 1).astype(np.float32)
+            meaning[place] = values @ whole / (np.sqrt(values @ values) or 1)
+        elif not any(stored[4:VECTOR_HEAD]):
+            meaning[place] = 0
+    return meaning
+
+
+def _match_words(
+    query: Query, embedding: Embedding, vectors: list[bytes], exact: Floats, alike: Floats
+) -> Flags:
+    """Fills in `alike`, for the terms and the candidates that have word vectors."""
+    known = {fold(word): place for place, word in enumerate(embedding.words)}
+    terms = [(row, known[word]) for row, word in enumerate(query.terms.values()) if word in known]
+    signs = [
+        stored[VECTOR_HEAD + 1 :] if stored[VECTOR_HEAD : VECTOR_HEAD + 1] == WORDS else b""
+        for stored in vectors
+    ]
+    counts = np.array([0 if len(held) % SIGN_BYTES else len(held) // SIGN_BYTES for held in signs], np.intp)
+    has_words: Flags = (counts > 0) & bool(terms)
+    if has_words.any():
+        rows, places = zip(*terms, strict=True)
+        packed = b"".join(held for held, count in zip(signs, counts.tolist(), strict=True) if count)
+        pairs = similarities(embedding.word_vectors[list(places)], packed)
+        best = np.maximum.reduceat(pairs, (np.cumsum(counts) - counts)[has_words], axis=1)
+        cells = np.ix_(rows, np.flatnonzero(has_words))
+        alike[cells] = np.maximum(best, exact[cells] * 0.6)  # the word may lie past what was embedded
+    return has_words

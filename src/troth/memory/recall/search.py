@@ -1,0 +1,206 @@
+"""One recall, from a query to hits. Whatever part is missing, it goes on, and says so."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from troth.base.breaker import Unavailable
+from troth.base.errors import BrokenIndex, StoreError
+from troth.base.events import Emit
+from troth.base.text import plural
+from troth.memory.items import Confidence, Hit, Recalled, item_fields
+from troth.memory.learn.fading import retention
+from troth.memory.parts import Parts
+from troth.memory.recall.candidates import Finder
+from troth.memory.recall.catalog import Catalog, current_catalog
+from troth.memory.recall.matching import match
+from troth.memory.recall.query import Query, read_query
+from troth.memory.recall.signals import WEIGHTS, signals_of
+from troth.memory.recall.traces import Understood
+from troth.memory.recall.vectors import embed_rows
+from troth.memory.tables import Tables
+from troth.models.embeddings import Embedding
+from troth.store.items import Filter, ItemRow
+
+_EMBEDDED_IN_PASSING = 32
+_RERANKED = 20
+_HIGH, _MEDIUM = 0.7, 0.35
+_FAR_BEHIND = 3  # in score, from the best hit
+
+
+@dataclass
+class _Ranked:
+    row: ItemRow
+    signals: dict[str, float]
+    support: float
+    is_sure: bool
+
+    @property
+    def score(self) -> float:
+        return sum(self.signals.values())
+
+
+class Search:
+    def __init__(self, tables: Tables, parts: Parts, emit: Emit) -> None:
+        self._tables = tables
+        self._parts = parts
+        self._emit = emit
+        self._notes: list[str] = []
+        self.understood = Understood()
+
+    def run(self, text: str, k: int, wanted: Filter) -> Recalled:
+        try:
+            ranked = self._ranked(text, k, wanted)
+        except BrokenIndex:
+            self._tables.rebuild_index()
+            self._notes = ["The search index was damaged, and has been rebuilt."]
+            ranked = self._ranked(text, k, wanted)
+        best = max((each.score for each in ranked), default=0)
+        hits = Recalled(
+            Hit(
+                **item_fields(each.row),
+                score=each.score,
+                confidence=_confidence(each, best),
+                signals=each.signals,
+            )
+            for each in ranked[:k]
+        )
+        hits.notes = tuple(self._notes)
+        return hits
+
+    def _ranked(self, text: str, k: int, wanted: Filter) -> list[_Ranked]:
+        tables, now = self._tables, time.time() if wanted.as_of is None else wanted.as_of
+        catalog = current_catalog(tables, self._parts)
+        if not catalog.size or not (query := read_query(text, catalog, now)).terms:
+            return []
+        embedding = self._embedding(query, catalog)
+        with tables.database.snapshot():
+            catalog = current_catalog(tables, self._parts)
+            if not catalog.size:
+                return []
+            found = Finder(tables, catalog, query, embedding.whole if embedding else None).find(k, wanted)
+            dates = [f"{period.start:%Y-%m-%d} to {period.end:%Y-%m-%d}" for period in query.periods]
+            speakers = [catalog.names.get(id, "") for id in query.speakers]
+            self.understood = Understood(list(query.terms.values()), speakers, dates, len(found.positions))
+            if not len(found.positions):
+                return []
+            signals = signals_of(
+                catalog, found, query, match(tables, catalog, found.positions, query, embedding)
+            )
+            shares = np.array([signals.values[name] * weight for name, weight in WEIGHTS.items()]).round(4)
+            best = np.lexsort((-found.positions, -shares.sum(0)))[: k + max(_RERANKED, k // 4)]
+            numbers = catalog.items[found.positions[best]].tolist()
+            rows = tables.items.numbered(numbers)
+            ranked = [
+                _Ranked(
+                    rows[number],
+                    {name: share for name, share in zip(WEIGHTS, its_shares, strict=True) if share}
+                    | _standing(rows[number], query, wanted, now),
+                    float(signals.support[column]),
+                    bool(signals.is_sure[column]),
+                )
+                for number, column, its_shares in zip(numbers, best, shares.T[best].tolist(), strict=True)
+                if number in rows
+            ]
+            ranked = self._without_repeats(sorted(ranked, key=lambda each: -each.score), wanted)
+        return self._reranked(ranked, query)
+
+    def _embedding(self, query: Query, catalog: Catalog) -> Embedding | None:
+        if (embedder := self._parts.embedder) is None:
+            return None
+        missing = catalog.items[catalog.without_vectors[-_EMBEDDED_IN_PASSING:]].tolist()
+        try:
+            (embedding,) = embedder.use(lambda model: model.embed([query.text]), self._emit)
+            if missing:
+                embed_rows(
+                    self._tables, self._parts, list(self._tables.items.numbered(missing).values()), self._emit
+                )
+        except Unavailable as error:
+            self._notes.append(f"{error} Recall goes on by keywords.")
+            return None
+        except BrokenIndex:
+            raise
+        except StoreError:  # read-only or locked
+            missing = []
+        if waiting := len(catalog.without_vectors) - len(missing):
+            rough = round(waiting, 1 - len(str(waiting)))  # so that the notice is not new each time
+            self._notes.append(
+                f"About {plural(rough, 'item')} can be found only by keywords until embedded. "
+                "That goes on by itself; `troth memory reindex` finishes it."
+            )
+        return embedding if embedding.whole.any() else None
+
+    def _without_repeats(self, ranked: list[_Ranked], wanted: Filter) -> list[_Ranked]:
+        """A memory and the turn that it quotes are one hit: the turn, or in a prompt the memory."""
+        tables = self._tables
+        quoting = {
+            each.row.number: each
+            for each in ranked
+            if each.row.kind != "episode" and each.row.outcome is None
+        }
+        links = tables.links.leaving(quoting, "source") if quoting else []
+        sources = (
+            tables.items.numbered(tables.items.passing(wanted, (link.target for link in links)))
+            if links
+            else {}
+        )
+        by_number, dropped = {each.row.number: each for each in ranked}, set()
+        for link in sorted(links, key=lambda link: -link.target):
+            memory, source = quoting[link.item], sources.get(link.target)
+            turn = by_number.get(link.target)
+            if source is None or memory.row.number != link.item:
+                continue
+            if (
+                wanted.unprompted_for is None
+                and memory.row.is_extracted
+                and memory.row.status == source.status == "pending"
+            ):
+                memory.row = source
+            elif turn and (
+                source.text == memory.row.text or (wanted.unprompted_for and turn.score < memory.score + 1)
+            ):
+                dropped.add(link.target)
+        distinct: dict[int, _Ranked] = {}
+        for each in ranked:
+            if each.row.number not in dropped:
+                distinct.setdefault(each.row.number, each)
+        return list(distinct.values())
+
+    def _reranked(self, ranked: list[_Ranked], query: Query) -> list[_Ranked]:
+        if (reranker := self._parts.reranker) is None or not ranked:
+            return ranked
+        top = ranked[:_RERANKED]
+        texts = [
+            f"{each.row.speaker}: {each.row.text}" if each.row.speaker else each.row.text for each in top
+        ]
+        try:
+            scores = reranker.use(lambda model: model.scores(query.text, texts), self._emit)
+        except Unavailable as error:
+            self._notes.append(f"{error} Recall goes on without it.")
+            return ranked
+        for each, score in zip(top, scores, strict=True):
+            each.signals["reranker"] = round(0.2 * (score - min(scores)), 4)  # blended: alone it does worse
+        return sorted(ranked, key=lambda each: -each.score)
+
+
+def _standing(row: ItemRow, query: Query, wanted: Filter, now: float) -> dict[str, float]:
+    """What has happened to an item since it was stored."""
+    is_outdated = row.status == "superseded" and not wanted.statuses and (row.until or 0) <= now
+    signals = {
+        "votes": math.tanh(row.votes / 2) * 1.5,
+        "strength": min(math.log(row.strength) * 0.2, 0.6),
+        "faded": (retention(row, now) - 1) * 0.8,
+        "confirmed": 0.3 * (row.status == "confirmed"),
+        "outside": -1.0 * (row.origin == "outside" and row.status != "confirmed"),
+        "outdated": -5.0 * (is_outdated and not query.is_of_the_past and not query.periods),
+    }
+    return {name: round(value, 4) for name, value in signals.items() if abs(value) >= 0.001}
+
+
+def _confidence(ranked: _Ranked, best_score: float) -> Confidence:
+    is_behind = best_score - ranked.score > _FAR_BEHIND
+    if ranked.support >= _HIGH and ranked.is_sure and not is_behind and "outdated" not in ranked.signals:
+        return "high"
+    return "medium" if ranked.support >= _MEDIUM + 0.15 * is_behind else "low"

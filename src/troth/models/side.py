@@ -1,0 +1,81 @@
+"""Blocking requests for work beside the conversation: embeddings, extraction, summaries."""
+
+from contextlib import suppress
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import httpx2
+import msgspec
+
+from troth.base.errors import ModelError
+from troth.base.network import client_options, describe_network_error
+
+T = TypeVar("T")
+
+_SIDE_SLOT = 1  # the conversation has slot 0
+
+
+class SideServer:
+    def __init__(self, url: str, api_key: str | None, timeout: float) -> None:
+        self.url = url.rstrip("/")
+        self._api = self.url if urlsplit(self.url).path else f"{self.url}/v1"
+        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        limit = httpx2.Timeout(timeout, connect=5)
+        self._client = httpx2.Client(headers=headers, timeout=limit, **client_options(url))
+
+    def post(self, route: str, body: dict[str, Any], shape: type[T]) -> T:
+        # A server's words are left out of these errors: they can echo the text, and errors are stored.
+        try:
+            response = self._client.post(f"{self._api}/{route}", json=body)
+        except httpx2.HTTPError as error:
+            raise ModelError(f"{self.url} did not answer ({describe_network_error(error)})") from error
+        if not response.is_success:
+            fix = "the key" if response.status_code in (401, 403) else "its log, and the model's name"
+            raise ModelError(f"{self.url} answered {response.status_code}. Check {fix}")
+        try:
+            return msgspec.json.decode(response.content, type=shape)
+        except msgspec.MsgspecError as error:
+            raise ModelError(f"{self.url} did not answer as an OpenAI-compatible server does") from error
+
+    def llama_slots(self) -> int:
+        """0 for any other kind of server."""
+        with suppress(httpx2.HTTPError, ValueError, TypeError, KeyError):
+            return int(
+                self._client.get(f"{self.url.removesuffix('/v1')}/props", timeout=5).json()["total_slots"]
+            )
+        return 0
+
+
+class _Message(msgspec.Struct):
+    content: str | None = None
+
+
+class _Choice(msgspec.Struct):
+    message: _Message
+
+
+class _Completion(msgspec.Struct):
+    choices: list[_Choice]
+
+
+class FastModel:
+    def __init__(self, server: SideServer, name: str | None, shares_server: bool) -> None:
+        self._server = server
+        self._options: dict[str, Any] = {"model": name} if name else {}
+        if shares_server and (slots := server.llama_slots()):
+            if slots <= _SIDE_SLOT:
+                raise ModelError(
+                    "llama-server has one slot, which the conversation needs. Start it with -np 2"
+                )
+            self._options["id_slot"] = _SIDE_SLOT
+
+    def ask(self, turns: list[tuple[str, str]], schema: dict[str, Any]) -> str:
+        """Each turn is a role and its text. The answer should fit the schema, but may not."""
+        body = self._options | {
+            "messages": [{"role": role, "content": text} for role, text in turns],
+            "temperature": 0,
+            "max_tokens": 600,
+            "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}},
+        }
+        choices = self._server.post("chat/completions", body, _Completion).choices
+        return (choices[0].message.content or "") if choices else ""

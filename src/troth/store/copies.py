@@ -1,0 +1,104 @@
+"""Finding and removing a text's copies in what the agent keeps: sessions, traces and undo snapshots."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from troth.base.text import FORGOTTEN, phrase_pattern
+from troth.store.database import Database
+
+
+class _Column(NamedTuple):
+    place: str
+    table: str
+    name: str
+    owner: str
+    is_json: bool
+
+
+_COLUMNS = (
+    _Column("session", "messages", "body", "session", True),
+    _Column("session", "sessions", "prefix", "name", True),
+    _Column("session", "sessions", "setup", "name", True),
+    _Column("session", "long_results", "body", "session", True),
+    _Column("session", "approvals", "arguments", "session", True),
+    _Column("session", "approvals", "kinds", "session", True),
+    _Column("session", "approvals", "reason", "session", False),
+    _Column("session", "approvals", "always", "session", False),
+    _Column("trace", "turns", "text", "id", False),
+    _Column("trace", "events", "body", "turn", True),
+)
+# A stored message or event would no longer load if these changed.
+_STRUCTURE = frozenset(
+    {"type", "status", "verification", "level", "unit", "tools", "id", "call", "tool", "turn", "session"}
+)
+_FAILURES = ("error", "cancelled", "step_limit", "stuck")
+_SNAPSHOT_ENCODINGS = ("utf-8", "cp1252", "utf-16-le", "utf-16-be")
+
+
+class Copy(NamedTuple):
+    place: str
+    owner: str
+    text: str
+
+
+class CopyStore:
+    def __init__(self, database: Database, text: str) -> None:
+        self._database = database
+        self._text = text
+        self._pattern = phrase_pattern(text)
+
+    def find(self) -> list[Copy]:
+        found = [Copy(column.place, owner, old) for column, _, owner, old, _ in self._in_columns()]
+        return found + [Copy("snapshot", path, "") for _, path in self._in_snapshots()]
+
+    def remove(self) -> None:
+        for column, row, _, _, new in list(self._in_columns()):
+            self._database.rows(f"UPDATE {column.table} SET {column.name} = ? WHERE rowid = ?", new, row)
+            if column.table == "approvals":  # the call is no longer the one that was asked about
+                sql = "UPDATE approvals SET status = 'lapsed' WHERE rowid = ? AND status = 'pending'"
+                self._database.rows(sql, row)
+        for row, _ in list(self._in_snapshots()):  # whole: undo must never write a censored file
+            self._database.rows("DELETE FROM file_changes WHERE rowid = ?", row)
+
+    def _in_columns(self) -> Iterator[tuple[_Column, int, str, str, str]]:
+        # JSON escapes quotes, line breaks and more, so only a plain word of the text narrows the search.
+        plain = max(re.findall("[A-Za-z0-9]+", self._text), key=len, default="")
+        for column in _COLUMNS:
+            sql = (
+                f"SELECT rowid, {column.owner}, {column.name} FROM {column.table} WHERE {column.name} LIKE ?"
+            )
+            for row, owner, stored in self._database.rows(sql, f"%{plain}%"):
+                holders: list[str] = []
+                new = self._without(json.loads(stored) if column.is_json else stored, holders)
+                if holders:
+                    yield column, row, owner, holders[0], json.dumps(new) if column.is_json else new
+
+    def _without(self, value: Any, holders: list[str], is_structure: bool = True) -> Any:
+        if isinstance(value, list):
+            return [self._without(each, holders, is_structure) for each in value]
+        if isinstance(value, dict):
+            cleaned = {}
+            for key, each in value.items():
+                if is_structure and (key in _STRUCTURE or (key == "reason" and each in _FAILURES)):
+                    cleaned[key] = each
+                else:
+                    name = key if is_structure else self._without(key, holders)
+                    cleaned[name] = self._without(
+                        each, holders, is_structure and key not in ("arguments", "seen")
+                    )
+            return cleaned
+        if isinstance(value, str) and self._pattern.search(value):
+            holders.append(value)
+            return self._pattern.sub(FORGOTTEN, value)
+        return value
+
+    def _in_snapshots(self) -> Iterator[tuple[int, str]]:
+        for row, path in self._database.rows("SELECT rowid, path FROM file_changes"):
+            content = (
+                self._database.value("SELECT content_before FROM file_changes WHERE rowid = ?", row) or b""
+            )
+            readings = (content.decode(encoding, "ignore") for encoding in _SNAPSHOT_ENCODINGS)
+            if self._pattern.search(path) or any(map(self._pattern.search, readings)):
+                yield row, path
