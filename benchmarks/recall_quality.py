@@ -74,8 +74,7 @@ def main() -> None:
     parser.add_argument("--reranker", help="Also run troth with this cross-encoder.")
     options = parser.parse_args()
     sets = [own(name) for name in OWN_SETS]
-    elsewhere = [question for each in sets for question in each.unrelated]
-    groups = {"LoCoMo": [each._replace(unrelated=elsewhere) for each in locomo(options.locomo)]}
+    groups = {"LoCoMo": list(locomo(options.locomo))}
     groups |= {each.name: [each] for each in sets}
     together = (
         [item for each in sets for item in each.items],

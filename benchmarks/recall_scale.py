@@ -113,7 +113,7 @@ def lance_search(folder: Path, remix: Remix, size: int) -> Callable[[str], objec
                 else table.add(rows) and table
             )
         assert table is not None
-        table.optimize(cleanup_older_than=timedelta(0))
+        table.optimize()
         table.create_fts_index("text")
         table.create_index(metric="cosine")
         (folder / "built").touch()

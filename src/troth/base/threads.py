@@ -1,6 +1,5 @@
-"""Blocking work, awaited."""
+"""Blocking work on a thread that, abandoned by Ctrl-C, does not keep the process alive."""
 
-import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -9,8 +8,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-async def in_background(work: Callable[[], T]) -> T:
-    """Like asyncio.to_thread, but work abandoned by Ctrl-C does not keep the process alive."""
+def started(work: Callable[[], T]) -> Future[T]:
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -21,4 +19,10 @@ async def in_background(work: Callable[[], T]) -> T:
             outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(outcome)
+    return outcome
+
+
+async def in_background(work: Callable[[], T]) -> T:
+    import asyncio  # slow to import, and the memory library has no other use for it
+
+    return await asyncio.wrap_future(started(work))

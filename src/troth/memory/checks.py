@@ -18,7 +18,7 @@ Folder = str | os.PathLike[str] | None
 
 ASSISTANTS = ("assistant", "ai", "bot", "model")
 USERS = ("user", "human", "me")
-_MACHINES = ("system", "developer", "tool", "function")
+MACHINES = ("system", "developer", "tool", "function", "outcome")
 _TURN_KEYS = ("session", "speaker", "text", "at", "ref", "outcome", "tags")
 
 
@@ -30,7 +30,7 @@ def episode_row(turn: Mapping[str, Any]) -> ItemRow:
     return ItemRow(
         id=new_id("e"),
         kind="episode",
-        origin="model" if role in ASSISTANTS else "outside" if role in _MACHINES else "user",
+        origin="model" if role in ASSISTANTS else "outside" if role in MACHINES else "user",
         session=required_text(turn.get("session"), "session", limits.NAME_CHARS),
         speaker=speaker,
         **_shared_fields(turn),
@@ -56,11 +56,13 @@ def memory_row(text: str, kind: str = "fact", **fields: Any) -> ItemRow:
 
 def checked_filter(**given: Any) -> Filter:
     return Filter(
-        kinds=[choice(kind, "kind", (*KINDS, "episode")) for kind in _names(given.get("kind"), "kind")],
-        statuses=[choice(status, "status", STATUSES) for status in _names(given.get("status"), "status")],
+        kinds=tuple(choice(kind, "kind", (*KINDS, "episode")) for kind in _names(given.get("kind"), "kind")),
+        statuses=tuple(
+            choice(status, "status", STATUSES) for status in _names(given.get("status"), "status")
+        ),
         outcome=_outcome(given.get("outcome")),
         session=_name(given.get("session"), "session"),
-        tags=_tags(given.get("tags")),
+        tags=tuple(_tags(given.get("tags"))),
         workspace=_workspace(given.get("workspace")),
         since=timestamp(given.get("since"), "since"),
         before=timestamp(given.get("before"), "before"),

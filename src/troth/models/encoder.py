@@ -3,10 +3,10 @@
 import atexit
 import os
 import re
+import shutil
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from troth.base.errors import ModelError, Unreachable
 from troth.base.events import Emit, Notice
 from troth.base.files import private_folder
+from troth.base.threads import started
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
@@ -26,16 +27,15 @@ _RETRY_DOWNLOAD_AFTER = 600
 class Encoder:
     def __init__(self, name: str, cache: Path, emit: Emit) -> None:
         folder = _fetched(name, cache, emit)
+        is_own = folder.parent == cache / "encoders"
         try:
-            with ThreadPoolExecutor(1) as beside:  # both take a while, mostly outside the GIL
-                tokenizer = beside.submit(_load_tokenizer, folder / _TOKENIZER)
-                self._session = _load_session(folder / _weights_in(folder))
-                self.tokenizer = tokenizer.result()
+            tokenizer = started(lambda: _load_tokenizer(folder / _TOKENIZER))
+            self._session = _load_session(folder / _weights_in(folder), is_own)
+            self.tokenizer = tokenizer.result()
         except Exception as error:  # the libraries raise types of their own
-            if not folder.is_relative_to(cache):
+            if not is_own:
                 raise ModelError(f"{folder} holds no usable ONNX model ({error}). Export it again") from error
-            for file in (_TOKENIZER, *_WEIGHTS):
-                (folder / file).unlink(missing_ok=True)
+            shutil.rmtree(folder, ignore_errors=True)
             raise ModelError(f"its files were damaged ({error}), and will be downloaded again") from error
         self._inputs = [each.name for each in self._session.get_inputs()]
 
@@ -62,7 +62,7 @@ _running = threading.RLock()
 atexit.register(_running.acquire)
 
 
-def _load_session(weights: Path) -> Any:
+def _load_session(weights: Path, is_own: bool) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     with _running:
         import onnxruntime
@@ -71,7 +71,20 @@ def _load_session(weights: Path) -> Any:
         options.log_severity_level = 4
         options.intra_op_num_threads = min(4, _cores())
         options.add_session_config_entry("session.force_spinning_stop", "1")  # the cores are the chat model's
-        return onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        # Optimising takes longer than loading, so the result is kept.
+        kept = weights.with_name(f"optimised-{onnxruntime.__version__}-{weights.stat().st_mtime_ns}")
+        draft = kept.with_name(f"{kept.name}.{os.getpid()}")
+        levels = onnxruntime.GraphOptimizationLevel
+        options.graph_optimization_level = (
+            levels.ORT_DISABLE_ALL if kept.exists() else levels.ORT_ENABLE_EXTENDED
+        )
+        if is_own and not kept.exists() and os.access(weights.parent, os.W_OK):
+            options.optimized_model_filepath = str(draft)
+        source = kept if kept.exists() else weights
+        session = onnxruntime.InferenceSession(str(source), options, providers=["CPUExecutionProvider"])
+        if draft.exists():
+            draft.replace(kept)
+        return session
 
 
 def _cores() -> int:

@@ -15,6 +15,8 @@ from troth.base.files import private_folder
 from troth.store.migrations import MIGRATIONS
 
 _BUSY_SECONDS = 15
+_CACHE_KIB = 32 * 1024
+_MAPPED_BYTES = 512 * 1024 * 1024  # recall reads hundreds of scattered pages, each otherwise a system call
 _FIXES: dict[type[apsw.Error], str] = {
     apsw.BusyError: "Another process is holding it; try again.",
     apsw.FullError: "Free some disk space.",
@@ -46,8 +48,11 @@ class Database:
             raise
 
     def rows(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
-        with self._explained():
-            return list(self._connection.execute(sql, values or None))
+        with self._lock:
+            try:
+                return self._connection.execute(sql, values or None).fetchall()
+            except apsw.Error as error:
+                raise self._in_words(error) from error
 
     def value(self, sql: str, *values: Any) -> Any:
         rows = self.rows(sql, *values)
@@ -116,6 +121,7 @@ class Database:
         is_current = self.version() == len(MIGRATIONS)  # first, so that a foreign file is left untouched
         self._switch_to_wal()
         self.rows("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL")
+        self.rows(f"PRAGMA cache_size = -{_CACHE_KIB}; PRAGMA mmap_size = {_MAPPED_BYTES}")
         if is_current:
             return
         with self.transaction(durable=True):
@@ -144,9 +150,12 @@ class Database:
             try:
                 yield
             except apsw.Error as error:
-                fix = _FIXES.get(type(error), "Run `troth doctor`.")
-                kind = BrokenIndex if "fts5" in str(error) else StoreError  # it can first show at the commit
-                raise kind(f"Cannot use the database {self.location}: {error}. {fix}") from error
+                raise self._in_words(error) from error
+
+    def _in_words(self, error: apsw.Error) -> StoreError:
+        fix = _FIXES.get(type(error), "Run `troth doctor`.")
+        kind = BrokenIndex if "fts5" in str(error) else StoreError  # it can first show at the commit
+        return kind(f"Cannot use the database {self.location}: {error}. {fix}")
 
 
 def _create_private(location: str) -> str:

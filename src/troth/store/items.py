@@ -1,8 +1,9 @@
 """Episodes and memories in one bank. These rows are the truth; the indexes follow them."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
+
+import msgspec
 
 from troth.store.database import Database
 
@@ -57,7 +58,7 @@ AMONG = "IN (SELECT value FROM json_each(?))"
 
 def as_list(values: Iterable[Any]) -> str:
     """The value that goes with AMONG."""
-    return json.dumps(list(values))
+    return msgspec.json.encode(list(values)).decode()
 
 
 def bank_number(database: Database, name: str) -> int:
@@ -131,6 +132,13 @@ class ItemStore:
         if among is None:
             sql = f"SELECT number FROM items WHERE bank = ? AND {condition}"
             return [number for (number,) in self._database.rows(sql, self._bank, *values)]
+        if wanted == Filter():  # a small index knows the few that do not pass
+            sql = f"""SELECT number FROM items INDEXED BY items_set_aside WHERE number {AMONG}
+                      AND status IN ('rejected', 'superseded')
+                      AND (status = 'rejected' OR kind <> 'episode')"""
+            numbers = list(among)
+            set_aside = {number for (number,) in self._database.rows(sql, as_list(numbers))}
+            return [number for number in numbers if number not in set_aside]
         sql = f"SELECT number FROM json_each(?) CROSS JOIN items ON number = value WHERE {condition}"
         return [number for (number,) in self._database.rows(sql, as_list(among), *values)]
 

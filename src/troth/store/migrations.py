@@ -130,6 +130,7 @@ CREATE TABLE items (
     UNIQUE (bank, id)
 );
 CREATE INDEX items_by_kind ON items (bank, kind, status);
+CREATE INDEX items_set_aside ON items (number, status, kind) WHERE status IN ('rejected', 'superseded');
 CREATE INDEX items_by_session ON items (bank, session, number) WHERE kind = 'episode';
 CREATE INDEX items_by_fingerprint ON items (bank, fingerprint) WHERE fingerprint IS NOT NULL;
 CREATE INDEX items_by_slot ON items (bank, slot, status) WHERE slot IS NOT NULL;
@@ -180,7 +181,7 @@ CREATE INDEX item_index_by_revision ON item_index (bank, revision, entry);
 CREATE VIRTUAL TABLE item_terms USING fts5 (
     terms, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '_+#'"
 );
-INSERT INTO item_terms (item_terms, rank) VALUES ('secure-delete', 1);
+INSERT INTO item_terms (item_terms, rank) VALUES ('secure-delete', 1), ('automerge', 2);
 
 CREATE TABLE IF NOT EXISTS item_vectors (item INTEGER PRIMARY KEY, vectors BYTEA NOT NULL);
 """

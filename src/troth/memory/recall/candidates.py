@@ -13,9 +13,8 @@ from troth.memory.tables import Tables
 from troth.memory.terms import spoken_of
 from troth.store.items import Filter
 
-_POSTINGS = 8_000  # read for one query, shared between its terms
-_POOL = 200  # from each of keywords, meaning and dates
-_CANDIDATES = 200
+_POSTINGS = 4_000  # read for one query, shared between its terms
+_CANDIDATES = 140
 _AROUND = (0, 1, -1, 2, -2)
 _DAY = 86_400
 
@@ -37,31 +36,39 @@ def nearness_to_periods(query: Query, at: Floats) -> Floats:
 
 
 class Finder:
-    def __init__(self, tables: Tables, catalog: Catalog, query: Query, whole: Floats | None) -> None:
+    """Searches the keywords when made, so that the query can be embedded meanwhile."""
+
+    def __init__(self, tables: Tables, catalog: Catalog, query: Query, wanted: Filter) -> None:
         self._tables = tables
         self._catalog = catalog
         self._query = query
-        self._distances = None if whole is None else catalog.distances(signs_of(whole))
+        self._wanted = wanted
+        self._allowed: Flags | None = None
+        self._distances: NDArray[np.uint16] | None = None
+        # Where most items pass, checking the best of them is quicker than listing all.
+        if wanted.kinds or wanted.statuses or wanted.outcome or wanted.session or wanted.tags:
+            self._list_allowed()
+        self._keywords = self._by_keywords()
 
-    def find(self, k: int, wanted: Filter) -> Candidates:
-        catalog, size = self._catalog, max(_CANDIDATES, k * 2)
-        is_narrow = wanted.kinds or wanted.statuses or wanted.outcome or wanted.session or wanted.tags
-        if not is_narrow:  # most items pass, so checking the best is quicker than listing all
-            pool, rarity = self._pool(None, max(_POOL, size))
-            found = self._with_context(pool[:size], rarity, size, wanted)
-            if len(found.positions) >= min(size // 2, len(pool)) and (
-                len(pool) >= size or len(found.positions) >= len(pool)
-            ):
-                return found
-        allowed = np.zeros(catalog.size, bool)
-        allowed[catalog.positions(self._tables.items.passing(wanted))] = True
-        pool, rarity = self._pool(allowed, max(_POOL, size))
-        return self._with_context(pool[:size], rarity, size, wanted, allowed)
+    def find(self, k: int, whole: Floats | None) -> Candidates:
+        size = max(_CANDIDATES, k * 2)
+        self._distances = None if whole is None else self._catalog.distances(signs_of(whole))
+        pool = self._pool(size)
+        found = self._with_context(pool, size)
+        if self._allowed is None and len(found.positions) < min(len(pool), size) * 0.6:
+            self._list_allowed()
+            self._keywords = self._by_keywords()
+            return self._with_context(self._pool(size), size)
+        return found
 
-    def _pool(self, allowed: Flags | None, size: int) -> tuple[Positions, Floats]:
+    def _list_allowed(self) -> None:
+        self._allowed = np.zeros(self._catalog.size, bool)
+        self._allowed[self._catalog.positions(self._tables.items.passing(self._wanted))] = True
+
+    def _pool(self, size: int) -> Positions:
         """Best first, by a rough score."""
-        catalog, query = self._catalog, self._query
-        holders, weights, rarity = self._by_keywords(allowed)
+        catalog, query, allowed = self._catalog, self._query, self._allowed
+        holders, weights, _ = self._keywords
         parts = [holders[_best(weights, size)]]
         if self._distances is not None:
             parts.append(_nearest(self._distances, allowed, size))
@@ -77,7 +84,7 @@ class Finder:
                 else within
             )
         if query.speakers and len(holders) < size:
-            chosen.append(np.flatnonzero(np.isin(catalog.entries["speaker"], list(query.speakers))))
+            chosen.append(np.flatnonzero(query.is_by_named(catalog.speakers)))
         for among in chosen:
             among = among if allowed is None else among[allowed[among]]
             parts.append(
@@ -85,21 +92,21 @@ class Finder:
                 if self._distances is None
                 else among[_nearest(self._distances[among], None, size)]
             )
-        pool = np.unique(np.concatenate(parts))
+        pool = _distinct(np.concatenate(parts))[0]
 
         score = 2 * nearness_to_periods(query, catalog.at[pool])
-        score += 0.7 * np.isin(
-            catalog.entries["speaker"][pool], [0, *query.speakers] if query.speakers else []
-        )
-        _, in_pool, in_holders = np.intersect1d(pool, holders, assume_unique=True, return_indices=True)
-        score[in_pool] += 3 * weights[in_holders]
+        speakers = catalog.speakers[pool]
+        score += 0.7 * (query.is_by_named(speakers) | (speakers == 0)) * bool(query.speakers)
+        if len(holders):
+            places = np.searchsorted(holders, pool).clip(max=len(holders) - 1)
+            score += 3 * weights[places] * (holders[places] == pool)
         if self._distances is not None:
             score += 4 * np.cos(self._distances[pool] * (np.pi / SIGNS))
-        return pool[np.lexsort((-pool, -score))], rarity
+        return pool[np.lexsort((-pool, -score))]
 
-    def _by_keywords(self, allowed: Flags | None) -> tuple[Positions, Floats, Floats]:
+    def _by_keywords(self) -> tuple[Positions, Floats, Floats]:
         """Who holds any term, the share of the terms' weight that each holds, and each term's rarity."""
-        catalog, terms = self._catalog, list(self._query.terms)
+        catalog, allowed, terms = self._catalog, self._allowed, list(self._query.terms)
         limit = -1 if allowed is not None else max(500, _POSTINGS // len(terms))
         postings, counts = [self._holders([term], limit) for term in terms], []
         for (
@@ -114,18 +121,15 @@ class Finder:
         common = sorted(
             (at for at, held in enumerate(postings) if len(held) == limit), key=lambda at: counts[at]
         )
-        for group in {tuple(common[:2]), tuple(common[:3])} if len(common) > 1 else ():
-            together = self._holders(
-                [terms[at] for at in group], limit
-            )  # reaches further back than each does alone
-            for at in group:
-                postings[at] = np.union1d(postings[at], together)
+        if len(common) > 1:  # the two rarest together reach further back than each does alone
+            together = self._holders([terms[at] for at in common[:2]], limit // 2)
+            for at in common[:2]:
+                postings[at] = _distinct(np.concatenate([postings[at], together]))[0]
         for name in self._query.speakers.values():
             postings.append(self._holders([spoken_of(name.split()[0])], 200))
             weights.append(0.2)
 
-        holders, places = np.unique(np.concatenate(postings), return_inverse=True)
-        shares = np.bincount(places, np.repeat(weights, list(map(len, postings))), len(holders))
+        holders, shares = _distinct(np.concatenate(postings), np.repeat(weights, list(map(len, postings))))
         kept = slice(None) if allowed is None else allowed[holders]
         return holders[kept], shares[kept], rarity
 
@@ -133,31 +137,32 @@ class Finder:
         numbers = self._tables.index.holders(terms, limit)
         return self._catalog.positions(np.fromstring(numbers, np.uint32, sep=",")[::-1] if numbers else [])
 
-    def _with_context(
-        self,
-        seeds: Positions,
-        rarity: Floats,
-        size: int,
-        wanted: Filter,
-        allowed: Flags | None = None,
-    ) -> Candidates:
+    def _with_context(self, seeds: Positions, size: int) -> Candidates:
         """The best seeds bring their neighbours and links. The rest of the room goes to more seeds."""
-        catalog, links = self._catalog, self._tables.links
+        catalog, allowed, links = self._catalog, self._allowed, self._tables.links
         best = catalog.items[seeds[:5]].tolist()
         pairs = [(link.target, link.item) for link in links.leaving(best, "wiki", "related")[:20]]
         pairs += [(link.item, link.target) for link in links.reaching(best, "wiki", "related")[:20]]
         ends = [catalog.positions(pair).tolist() for pair in pairs]
         linked_from = {pair[0]: pair[1] for pair in reversed(ends) if len(pair) == 2}
 
-        around = catalog.neighbours(seeds[: _CANDIDATES // 6], _AROUND).ravel()
-        ordered = np.concatenate([np.array(list(linked_from), np.intp), around[around >= 0], seeds])
+        around = catalog.neighbours(seeds[: _CANDIDATES // 5], _AROUND).ravel()
+        ordered = np.concatenate([np.array(list(linked_from), np.intp), around[around >= 0], seeds[:size]])
         ordered = ordered if allowed is None else ordered[allowed[ordered]]
         positions = np.sort(np.array(list(dict.fromkeys(ordered.tolist()))[:size], np.intp))
         if allowed is None:
             positions = catalog.positions(
-                sorted(self._tables.items.passing(wanted, catalog.items[positions].tolist()))
+                sorted(self._tables.items.passing(self._wanted, catalog.items[positions].tolist()))
             )
-        return Candidates(positions, rarity, linked_from)
+        return Candidates(positions, self._keywords[2], linked_from)
+
+
+def _distinct(positions: Positions, weights: Floats | None = None) -> tuple[Positions, Floats]:
+    """Each once, ascending, with the sum of its weights. A stable sort is quick on sorted runs."""
+    order = positions.argsort(kind="stable")
+    firsts = np.flatnonzero(np.diff(positions[order], prepend=-1))
+    sums = np.zeros(0) if weights is None or not len(order) else np.add.reduceat(weights[order], firsts)
+    return positions[order[firsts]], sums
 
 
 def _best(scores: Floats, count: int) -> Positions:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from troth.base.errors import BrokenIndex
+from troth.memory.checks import ASSISTANTS, MACHINES, USERS
 from troth.memory.parts import Parts
 from troth.memory.recall.entries import SIGN_BYTES
 from troth.memory.tables import Tables
@@ -16,6 +17,7 @@ Positions = NDArray[np.intp]
 Floats = NDArray[Any]
 Flags = NDArray[Any]
 
+_ROLES = (*USERS, *ASSISTANTS, *MACHINES)
 _LANES = SIGN_BYTES // 8
 _ENTRY = np.dtype(
     [
@@ -23,6 +25,7 @@ _ENTRY = np.dtype(
         *(("at", "<f8"), ("words", "<u2"), ("traits", "<u2"), ("embedder", "<u4"), ("signs", "<u8", _LANES)),
     ]
 )
+_RECORD = np.dtype(f"V{_ENTRY.itemsize}")  # numpy copies these many times faster than it does fields
 _SCANNED_AT_ONCE = 32_768  # stays in the processor's cache
 
 
@@ -33,9 +36,13 @@ class Catalog:
         self.version = version
         self.entries = entries
         self.names = names  # of speakers, by id
-        self.name_words = {id: words(name) for id, name in names.items()}
+        self.by_initials: dict[str, list[tuple[str, int]]] = {}  # each word of each person's label
+        for id, name in names.items():
+            for word in words(name) if name.casefold() not in _ROLES else ():
+                self.by_initials.setdefault(word[:2], []).append((word, id))
         self.size = len(entries)
         self.items = np.ascontiguousarray(entries["item"])
+        self.speakers = np.ascontiguousarray(entries["speaker"])
         self.at = np.ascontiguousarray(entries["at"])
         self.span = (float(self.at.min()), float(self.at.max())) if self.size else (0.0, 0.0)
         self.has_vectors = entries["embedder"] == (embedder or 2)  # ids are odd
@@ -47,9 +54,16 @@ class Catalog:
         self._place[self._in_order] = np.arange(self.size)
         self._threads = threads
 
+    def entries_at(self, positions: Positions) -> NDArray[Any]:
+        entries: NDArray[Any] = self.entries.view(_RECORD)[positions].view(_ENTRY)
+        return entries
+
     def positions(self, items: Any) -> Positions:
         """Of those items that are here."""
         items = np.asarray(items, np.uint32)
+        first, last = self.items[0], self.items[-1]
+        if last - first + 1 == self.size:  # no gaps, as in a file with one bank
+            return (items[(items >= first) & (items <= last)] - first).astype(np.intp)
         found = np.minimum(np.searchsorted(self.items, items), self.size - 1)
         positions: Positions = found[self.items[found] == items]
         return positions
@@ -65,11 +79,16 @@ class Catalog:
 
     def distances(self, signs: bytes) -> NDArray[np.uint16]:
         """How many of each item's signs differ from these."""
-        lanes = np.frombuffer(signs, "<u8")[:, None]
-        distances = np.empty(self.size, np.uint16)
+        lanes, distances = np.frombuffer(signs, "<u8"), np.empty(self.size, np.uint16)
+        differences = np.empty(_SCANNED_AT_ONCE, np.uint64)
         for start in range(0, self.size, _SCANNED_AT_ONCE):
-            part = slice(start, start + _SCANNED_AT_ONCE)
-            np.bitwise_count(self._lanes[:, part] ^ lanes).sum(0, np.uint16, distances[part])
+            stored = self._lanes[:, start : start + _SCANNED_AT_ONCE]
+            # Lane by lane: numpy's broadcasting loop is three times slower.
+            a, b, c, d, e, f = (
+                np.bitwise_count(np.bitwise_xor(column, lane, differences[: len(column)]))
+                for column, lane in zip(stored, lanes, strict=True)
+            )
+            np.add(a + b + c, d + e + f, distances[start : start + _SCANNED_AT_ONCE], dtype=np.uint16)
         distances[self.without_vectors] = SIGN_BYTES * 4  # as for an unrelated text
         return distances
 
@@ -104,10 +123,9 @@ def current_catalog(tables: Tables, parts: Parts) -> Catalog:
 
 
 def _merged(known: Catalog | None, new: NDArray[Any]) -> NDArray[Any]:
-    # As opaque records, which numpy copies many times faster than it does fields.
-    records = new.view(f"V{_ENTRY.itemsize}")
+    records = new.view(_RECORD)
     if known and known.size:
-        kept = np.delete(known.entries.view(records.dtype), known.positions(new["item"]))
+        kept = np.delete(known.entries.view(_RECORD), known.positions(new["item"]))
         records = np.concatenate([kept, records])
     items = np.ascontiguousarray(records.view(_ENTRY)["item"])
     is_sorted = bool((items[1:] > items[:-1]).all())

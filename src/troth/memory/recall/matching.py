@@ -35,13 +35,7 @@ def match(
         raise BrokenIndex("The search index is incomplete.")
     texts = [contents[number][0] for number in numbers]
 
-    def holding(terms: list[str]) -> Floats:
-        padded = [f" {term} " for term in terms]
-        return np.array([[term in text for text in texts] for term in padded], np.float32).reshape(
-            len(terms), len(texts)
-        )
-
-    exact = holding(list(query.terms))
+    exact = _holding(list(query.terms), texts)
     alike = UNRELATED + exact * (_SAME_WORD - UNRELATED)
     meaning, has_word_vectors = np.zeros(len(numbers), np.float32), np.zeros(len(numbers), bool)
     if embedding is not None:
@@ -52,15 +46,22 @@ def match(
         meaning = _meaning(embedding.whole, vectors)
         has_word_vectors = _match_words(query, embedding, vectors, exact, alike)
     names = [word for name in query.speakers.values() for word in name.split()]
-    speaks_of = holding([spoken_of(name) for name in names]).sum(0) > 0
-    mentions = holding(list(searched_terms(" ".join(names)))).sum(0) > 0
+    speaks_of = _holding([spoken_of(name) for name in names], texts).sum(0) > 0
+    mentions = _holding(list(searched_terms(" ".join(names))), texts).sum(0) > 0
     return Matches(exact, alike, meaning, has_word_vectors, speaks_of, mentions)
+
+
+def _holding(terms: list[str], texts: list[str]) -> Floats:
+    held = bytes([padded in text for padded in (f" {term} " for term in terms) for text in texts])
+    return np.frombuffer(held, np.uint8).reshape(len(terms), len(texts)).astype(np.float32)
 
 
 def _meaning(whole: Floats, vectors: list[bytes]) -> Floats:
     signs = b"".join(stored[4:VECTOR_HEAD].ljust(SIGN_BYTES, b"\0") for stored in vectors)
     meaning: Floats = similarities(whole[None], signs)[0]
     for place, stored in enumerate(vectors):
+        if len(stored) > VECTOR_HEAD + 1 and stored[VECTOR_HEAD] == WORDS[0]:
+            continue
         if stored[VECTOR_HEAD : VECTOR_HEAD + 1] == WHOLE and len(stored) - VECTOR_HEAD - 1 == len(whole):
             values = np.frombuffer(stored, np.int8, offset=VECTOR_HEAD + 1).astype(np.float32)
             meaning[place] = values @ whole / (np.sqrt(values @ values) or 1)

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
+
 from troth.base import limits
-from troth.memory.checks import ASSISTANTS, USERS
-from troth.memory.recall.catalog import Catalog
+from troth.memory.recall.catalog import Catalog, Flags, Floats
 from troth.memory.recall.dates import Period, periods_in
 from troth.memory.recall.entries import speaker_id
 from troth.memory.terms import COMMON, fold, searched_terms, words
@@ -39,10 +40,20 @@ class Query:
     wants_name: bool
     is_of_the_past: bool
 
+    def is_by_named(self, speakers: Floats) -> Flags:
+        named = np.zeros(len(speakers), bool)
+        for id in self.speakers:
+            named |= speakers == id
+        return named
+
+
+def part_read(text: str) -> str:
+    """A long message tends to ask at its start or its end."""
+    return text if len(text) <= CHARS_READ else f"{text[: CHARS_READ // 2]}\n{text[-CHARS_READ // 2 :]}"
+
 
 def read_query(text: str, catalog: Catalog, now: float) -> Query:
-    if len(text) > CHARS_READ:  # a long message tends to ask at its start or its end
-        text = f"{text[: CHARS_READ // 2]}\n{text[-CHARS_READ // 2 :]}"
+    text = part_read(text)
     lowered = text.lower()
     first, last = (datetime.fromtimestamp(at).year for at in catalog.span)
     periods, undated = periods_in(text, datetime.fromtimestamp(now), range(max(first, last - 30), last + 1))
@@ -77,25 +88,26 @@ def _speakers(text: str, catalog: Catalog) -> dict[int, str]:
     """A label may be lower-case, a full name or a handle, and a query may shorten it."""
     capitalised = {fold(word) for word in re.findall(r"[^\W\d_]+", text) if not word.islower()}
     has_capitals = text != text.lower()
-    asked = [word for word in dict.fromkeys(words(text)) if word not in COMMON]
-    named: list[tuple[int, int, str]] = []
-    for id, label in catalog.name_words.items():
-        if catalog.names[id].casefold() in (*USERS, *ASSISTANTS, "outcome", "system", "tool"):
-            continue
-        parts = [part for part in label if len(part) > 1]
-        found = [
-            (place, word if word.isascii() or word in parts else part)
-            for place, word in enumerate(asked)
-            for part in parts
-            if _is_name(word, part, word in capitalised, has_capitals and not catalog.names[id].islower())
-        ]
-        if found:
-            named.append((found[0][0], id, " ".join(dict.fromkeys(word for _, word in found))))
-    return {id: name for _, id, name in sorted(named)}
+    named: dict[int, dict[str, None]] = {}
+    for word in dict.fromkeys(words(text)):
+        starts = [word[:2]] if word.isascii() else [word[at : at + 2] for at in range(len(word))]
+        for label, id in (entry for start in starts for entry in catalog.by_initials.get(start, ())):
+            needs_capital = has_capitals and not catalog.names[id].islower()
+            if (
+                len(label) > 1
+                and word not in COMMON
+                and _is_name(word, label, word in capitalised, needs_capital)
+            ):
+                named.setdefault(id, {})[label if _is_caseless(label) else word] = None
+    return {id: " ".join(name) for id, name in named.items()}
+
+
+def _is_caseless(label: str) -> bool:
+    return not label.isascii() and label == label.upper()
 
 
 def _is_name(word: str, label: str, is_capitalised: bool, needs_capital: bool) -> bool:
-    if not label.isascii() and label == label.upper():  # a script without case, and perhaps without spaces
+    if _is_caseless(label):  # such a script may have no spaces either
         return label in word
     if word == label:
         return is_capitalised or not needs_capital  # "the gas bill" is not about Bill

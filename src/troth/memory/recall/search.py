@@ -4,20 +4,18 @@ import math
 import time
 from dataclasses import dataclass
 
-import numpy as np
-
 from troth.base.breaker import Unavailable
 from troth.base.errors import BrokenIndex, StoreError
 from troth.base.events import Emit
-from troth.base.text import plural
+from troth.base.threads import started
 from troth.memory.items import Confidence, Hit, Recalled, item_fields
 from troth.memory.learn.fading import retention
 from troth.memory.parts import Parts
 from troth.memory.recall.candidates import Finder
-from troth.memory.recall.catalog import Catalog, current_catalog
+from troth.memory.recall.catalog import Catalog, Positions, current_catalog
 from troth.memory.recall.matching import match
-from troth.memory.recall.query import Query, read_query
-from troth.memory.recall.signals import WEIGHTS, signals_of
+from troth.memory.recall.query import Query, part_read, read_query
+from troth.memory.recall.signals import WEIGHTS, Signals, signals_of
 from troth.memory.recall.traces import Understood
 from troth.memory.recall.vectors import embed_rows
 from troth.memory.tables import Tables
@@ -72,65 +70,89 @@ class Search:
 
     def _ranked(self, text: str, k: int, wanted: Filter) -> list[_Ranked]:
         tables, now = self._tables, time.time() if wanted.as_of is None else wanted.as_of
-        catalog = current_catalog(tables, self._parts)
-        if not catalog.size or not (query := read_query(text, catalog, now)).terms:
+        if not tables.index.version().revision or not text.strip():
             return []
-        embedding = self._embedding(query, catalog)
+        embedding = started(lambda: self._embedding(part_read(text)))  # meanwhile, the keywords
+        catalog = self._caught_up(current_catalog(tables, self._parts))
+        if not catalog.size or not (query := read_query(text, catalog, now)).terms:
+            embedding.result()
+            return []
+        finder = Finder(tables, catalog, query, wanted)
+        embedded = embedding.result()
         with tables.database.snapshot():
-            catalog = current_catalog(tables, self._parts)
-            if not catalog.size:
-                return []
-            found = Finder(tables, catalog, query, embedding.whole if embedding else None).find(k, wanted)
-            dates = [f"{period.start:%Y-%m-%d} to {period.end:%Y-%m-%d}" for period in query.periods]
+            if (latest := current_catalog(tables, self._parts)).version.removals != catalog.version.removals:
+                if not (catalog := latest).size:
+                    return []
+                finder = Finder(tables, catalog, query, wanted)
+            found = finder.find(k, embedded.whole if embedded else None)
+            dates = [f"{period.start:%Y-%m-%d} until {period.end:%Y-%m-%d}" for period in query.periods]
             speakers = [catalog.names.get(id, "") for id in query.speakers]
             self.understood = Understood(list(query.terms.values()), speakers, dates, len(found.positions))
             if not len(found.positions):
                 return []
             signals = signals_of(
-                catalog, found, query, match(tables, catalog, found.positions, query, embedding)
+                catalog, found, query, match(tables, catalog, found.positions, query, embedded)
             )
-            shares = np.array([signals.values[name] * weight for name, weight in WEIGHTS.items()]).round(4)
-            best = np.lexsort((-found.positions, -shares.sum(0)))[: k + max(_RERANKED, k // 4)]
-            numbers = catalog.items[found.positions[best]].tolist()
-            rows = tables.items.numbered(numbers)
-            ranked = [
-                _Ranked(
-                    rows[number],
-                    {name: share for name, share in zip(WEIGHTS, its_shares, strict=True) if share}
-                    | _standing(rows[number], query, wanted, now),
-                    float(signals.support[column]),
-                    bool(signals.is_sure[column]),
-                )
-                for number, column, its_shares in zip(numbers, best, shares.T[best].tolist(), strict=True)
-                if number in rows
-            ]
+            ranked = self._best(catalog.items[found.positions], signals, k)
+            for each in ranked:
+                each.signals |= _standing(each.row, query, wanted, now)
             ranked = self._without_repeats(sorted(ranked, key=lambda each: -each.score), wanted)
         return self._reranked(ranked, query)
 
-    def _embedding(self, query: Query, catalog: Catalog) -> Embedding | None:
+    def _best(self, items: Positions, signals: Signals, k: int) -> list[_Ranked]:
+        """More than `k`, since some will merge or move."""
+        spare = max(_RERANKED if self._parts.reranker else 8, k // 4)
+        best = signals.shares.sum(0).argsort(kind="stable")[::-1][: k + spare]  # among equals, the newest
+        numbers = items[best].tolist()
+        rows = self._tables.items.numbered(numbers)
+        columns = (
+            signals.shares.T[best].tolist(),
+            signals.support[best].tolist(),
+            signals.is_sure[best].tolist(),
+        )
+        return [
+            _Ranked(
+                rows[number],
+                {name: share for name, share in zip(WEIGHTS, shares, strict=True) if share},
+                support,
+                is_sure,
+            )
+            for number, shares, support, is_sure in zip(numbers, *columns, strict=True)
+            if number in rows
+        ]
+
+    def _embedding(self, text: str) -> Embedding | None:
         if (embedder := self._parts.embedder) is None:
             return None
-        missing = catalog.items[catalog.without_vectors[-_EMBEDDED_IN_PASSING:]].tolist()
         try:
-            (embedding,) = embedder.use(lambda model: model.embed([query.text]), self._emit)
-            if missing:
-                embed_rows(
-                    self._tables, self._parts, list(self._tables.items.numbered(missing).values()), self._emit
-                )
+            (embedding,) = embedder.use(lambda model: model.embed([text]), self._emit)
         except Unavailable as error:
             self._notes.append(f"{error} Recall goes on by keywords.")
             return None
+        return embedding if embedding.whole.any() else None
+
+    def _caught_up(self, catalog: Catalog) -> Catalog:
+        """Embeds the newest items that have no vectors."""
+        if self._parts.embedder is None or not len(catalog.without_vectors):
+            return catalog
+        newest = catalog.items[catalog.without_vectors[-_EMBEDDED_IN_PASSING:]].tolist()
+        try:
+            embed_rows(
+                self._tables, self._parts, list(self._tables.items.numbered(newest).values()), self._emit
+            )
+        except Unavailable:  # the query's own embedding says so
+            return catalog
         except BrokenIndex:
             raise
         except StoreError:  # read-only or locked
-            missing = []
-        if waiting := len(catalog.without_vectors) - len(missing):
-            rough = round(waiting, 1 - len(str(waiting)))  # so that the notice is not new each time
+            pass
+        catalog = current_catalog(self._tables, self._parts)
+        if len(catalog.without_vectors) > _EMBEDDED_IN_PASSING:
             self._notes.append(
-                f"About {plural(rough, 'item')} can be found only by keywords until embedded. "
+                "Some items can be found only by keywords until they are embedded. "
                 "That goes on by itself; `troth memory reindex` finishes it."
             )
-        return embedding if embedding.whole.any() else None
+        return catalog
 
     def _without_repeats(self, ranked: list[_Ranked], wanted: Filter) -> list[_Ranked]:
         """A memory and the turn that it quotes are one hit: the turn, or in a prompt the memory."""

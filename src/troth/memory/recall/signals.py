@@ -1,13 +1,12 @@
 """Each reason to rank a candidate higher or lower, and its weight. docs/memory.md explains them."""
 
 import math
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from troth.memory.recall.candidates import Candidates, nearness_to_periods
-from troth.memory.recall.catalog import Catalog, Floats
+from troth.memory.recall.catalog import Catalog, Flags, Floats, Positions
 from troth.memory.recall.entries import Trait
 from troth.memory.recall.matching import UNRELATED, Matches
 from troth.memory.recall.query import Query
@@ -16,14 +15,14 @@ from troth.memory.recall.query import Query
 FITTED = {
     "keywords": 1.0,
     "words": 1.0,
-    "meaning": 1.5,
-    "nearby": 3.0,
-    "borrowed": 3.0,
-    "answers": 1.5,
-    "topic": 2.0,
+    "meaning": 2.0,
+    "nearby": 2.5,
+    "borrowed": 4.0,
+    "answers": 2.3,
+    "topic": 2.4,
     "speaker": 2.3,
     "date": 1.9,
-    "near_date": 2.7,
+    "near_date": 2.5,
     "tells_time": 2.0,
     "names": 1.5,
     "recounts": 0.3,
@@ -43,49 +42,52 @@ WEIGHTS = FITTED | CHOSEN
 
 _OFFSETS = [offset for offset in range(-6, 7) if offset]
 # A turn is understood from those before it, and confirmed by those after.
-_CARRY = {-1: 0.85, -2: 0.75, -3: 0.6, -4: 0.5, 1: 0.7, 2: 0.6, 3: 0.4}
-_STRONG = 0.55
+_CARRY = np.array([0, 0, 0.5, 0.6, 0.75, 0.85, 0.7, 0.6, 0.4, 0, 0, 0], np.float32)
+_BEFORE = [_OFFSETS.index(offset) for offset in (-1, -2, -3)]
+_STRONG = 0.35
+_TRAIT_BITS = np.array([[trait.value] for trait in Trait], np.uint16)
+_WEIGHT_COLUMN = np.array(list(WEIGHTS.values()))[:, None]
 _DAY = 86_400
 
 
 class Signals(NamedTuple):
-    values: Mapping[str, Floats]
+    shares: Floats  # of the score: a row for each of WEIGHTS, a column for each candidate
     support: Floats  # from 0 to 1: how much of the query a candidate and its context account for
-    is_sure: Floats  # 1 when it has every name and number asked for, and the right speaker
+    is_sure: Flags  # it has every name and number asked for, the right speaker, and reads as an answer
 
 
 def signals_of(catalog: Catalog, found: Candidates, query: Query, matches: Matches) -> Signals:
-    entries, count = catalog.entries[found.positions], len(found.positions)
-    around = _columns_around(catalog, found)
-    traits = {trait: (entries["traits"] & trait.value > 0) for trait in Trait}
+    entries = catalog.entries_at(found.positions)
+    neighbours = catalog.neighbours(found.positions, _OFFSETS).T
+    opens = neighbours[_BEFORE[0]] < 0
+    around = _as_columns(neighbours, found)
+    traits = dict(zip(Trait, entries["traits"] & _TRAIT_BITS > 0, strict=True))
     is_turn = traits[Trait.TURN]
 
-    rarity = np.minimum(
-        found.rarity, 0.8 * math.log(2 * catalog.size + 2)
-    )  # an absent word is not all-important
+    # Capped, so that a word that nothing holds is not all-important.
+    rarity = np.minimum(found.rarity, 0.8 * math.log(2 * catalog.size + 2))
     shares = rarity / rarity.sum()
     weights = shares * math.sqrt(min(len(shares), 9))  # more terms make a match surer
     present = found.rarity * matches.exact.any(1)
     keywords = present @ matches.exact / (present.sum() or 1)
 
-    own = matches.alike
-    context = np.pad(own, ((0, 0), (0, 1)))[:, around]  # by term, candidate and offset
-    carry = np.array([_CARRY.get(offset, 0) for offset in _OFFSETS])
-    nearby = np.maximum(own - UNRELATED, ((context - UNRELATED) * carry).max(2)).clip(0)
-    close = np.maximum(own, context[:, :, carry >= 0.6].max(2))
+    own = matches.alike - UNRELATED
+    context = _taken(own, around)  # by term, offset and candidate
+    nearby = np.maximum(own, (context * _CARRY[:, None]).max(1))
+    close = np.maximum(own, context[:, _CARRY >= 0.6].max(1))
     asked = _question_answered(entries["speaker"], traits[Trait.ASKS], around)
-    meaning = np.maximum(matches.meaning, np.append(matches.meaning, -1)[asked])
+    meaning = np.maximum(matches.meaning, _taken(matches.meaning, asked))
 
     speaker = _speaker(query, entries["speaker"], is_turn, matches)
     nearness = nearness_to_periods(query, entries["at"])
     values = {
         "keywords": keywords,
-        "words": weights @ (own - UNRELATED),
+        "words": weights @ own,
         "meaning": meaning,
         "nearby": weights @ nearby,
-        "borrowed": weights @ ((close - _STRONG).clip(0) - (own - _STRONG).clip(0)) * query.is_question,
-        "answers": weights @ (np.maximum(own, np.pad(own, ((0, 0), (0, 1)))[:, asked]) - UNRELATED),
-        "topic": weights @ (np.maximum(own, context.max(2)) - UNRELATED),
+        "borrowed": weights @ (np.maximum(close, _STRONG) - np.maximum(own, _STRONG)) * query.is_question,
+        "answers": weights @ np.maximum(own, _taken(own, asked)),
+        "topic": weights @ np.maximum(own, context.max(1)),
         "speaker": speaker,
         "date": nearness == 1,
         "near_date": nearness,
@@ -93,55 +95,60 @@ def signals_of(catalog: Catalog, found: Candidates, query: Query, matches: Match
         "names": traits[Trait.HAS_NAME] * (1 if query.wants_name else 0.2 * query.is_question),
         "recounts": traits[Trait.RECOUNTS] & query.is_question,
         "only_asks": traits[Trait.ENDS_ASKING] & query.is_question,
-        "opens": is_turn & (catalog.neighbours(found.positions, [-1])[:, 0] < 0) & query.is_question,
+        "opens": is_turn & opens & query.is_question,
         "as_typed": keywords**2 * (not query.is_question) + _specifics(query, matches.exact, shares),
         "meaning_alone": matches.meaning * ~matches.has_word_vectors,
         "other_role": (entries["speaker"] == query.other_role) & is_turn & bool(query.other_role),
-        "stands_alone": (around == count).all(1) & ~is_turn,
+        "stands_alone": ~is_turn,
         "length": np.log1p(entries["words"] / 80),
         "recent": 1 / (1 + np.log1p((catalog.span[1] - entries["at"]) / _DAY)),
     }
-    exact_nearby = np.maximum(
-        matches.exact, np.pad(matches.exact, ((0, 0), (0, 1)))[:, around][:, :, carry >= 0.7].max(2) * 0.6
-    )
+    exact_nearby = np.maximum(matches.exact, _taken(matches.exact, around[_CARRY >= 0.7]).max(1) * 0.6)
     specific = np.array([term in query.specifics for term in query.terms])
     is_sure = exact_nearby[specific].all(0) & ((speaker > 0) | (not query.speakers))
+    if query.is_question:  # then being on the topic is not enough
+        has_each_term = (np.maximum(nearby, exact_nearby)[shares >= 0.25] >= _STRONG).all(0)
+        is_sure &= has_each_term & (~matches.has_word_vectors | (meaning >= 0.5)) & ~traits[Trait.ENDS_ASKING]
+        is_sure &= traits[Trait.TELLS_TIME] | ~is_turn | (not query.asks_when)
     support = _support(shares, exact_nearby, nearby, matches)
-    return Signals({name: np.asarray(value, float) for name, value in values.items()}, support, is_sure)
+    # A short statement that the query touches may matter, however much else the query says.
+    is_touched = (matches.exact.sum(0) * 6 >= entries["words"]) & (
+        ~matches.has_word_vectors | (matches.meaning > 0.25)
+    )
+    shares_of_score = np.array([values[name] for name in WEIGHTS], float) * _WEIGHT_COLUMN
+    return Signals(shares_of_score.round(4), np.maximum(support, 0.4 * is_touched), is_sure)
 
 
-def _columns_around(catalog: Catalog, found: Candidates) -> np.ndarray:
-    """For each candidate and offset, the neighbour's column; one past the last where there is none."""
+def _taken(values: Floats, columns: Positions) -> Floats:
+    """0 for the column past the last, which stands for "no such candidate"."""
+    taken: Floats = np.concatenate([values, np.zeros_like(values[..., :1])], -1).take(columns, -1)
+    return taken
+
+
+def _as_columns(neighbours: Positions, found: Candidates) -> Positions:
     positions = found.positions
-    neighbours = catalog.neighbours(positions, _OFFSETS)
     for column, position in enumerate(positions.tolist()) if found.linked_from else ():
         if position in found.linked_from:  # a link lends context as a turn three back does
-            neighbours[column, _OFFSETS.index(-3)] = found.linked_from[position]
+            neighbours[_BEFORE[2], column] = found.linked_from[position]
     columns = np.searchsorted(positions, neighbours)
-    return np.where(np.append(positions, -2)[columns] == neighbours, columns, len(positions))
+    return np.where(positions.take(columns, mode="clip") == neighbours, columns, len(positions))
 
 
-def _question_answered(speakers: np.ndarray, asks: np.ndarray, around: np.ndarray) -> np.ndarray:
+def _question_answered(speakers: Floats, asks: Flags, around: Positions) -> Positions:
     """The column of the other speaker's question, looking back through a burst of short messages."""
-    none = len(speakers)
-    asked = np.full(none, none)
-    for offset in (-3, -2, -1):
-        columns = around[:, _OFFSETS.index(offset)]
-        is_others = (np.append(speakers, 0)[columns] != speakers) & (columns < none)
-        is_question = is_others & np.append(asks, False)[columns]
-        is_in_burst = (
-            np.append(speakers, 0)[around[:, _OFFSETS.index(-2)]]
-            == np.append(speakers, 0)[around[:, _OFFSETS.index(-1)]]
-        )
-        asked = np.where(is_question & (is_in_burst | (offset == -1)), columns, asked)
-    return asked
+    before = around[_BEFORE]
+    their_speakers = _taken(speakers, before)
+    is_question = _taken(asks, before) & (their_speakers != speakers)
+    is_question[1:] &= their_speakers[0] == their_speakers[1]
+    nearest = np.take_along_axis(before, is_question.argmax(0)[None], 0)[0]
+    return np.where(is_question.any(0), nearest, len(speakers))
 
 
-def _speaker(query: Query, speakers: np.ndarray, is_turn: np.ndarray, matches: Matches) -> Floats:
+def _speaker(query: Query, speakers: Floats, is_turn: Flags, matches: Matches) -> Floats:
     if not query.speakers:
         return np.zeros(len(speakers))
     is_first_named = speakers == next(iter(query.speakers))
-    speaks = 0.5 * np.isin(speakers, list(query.speakers)) + 0.5 * is_first_named
+    speaks = 0.5 * query.is_by_named(speakers) + 0.5 * is_first_named
     signal: Floats = np.maximum(speaks, np.where(is_turn, matches.speaks_of * 0.8, matches.mentions))
     return signal
 
@@ -158,7 +165,9 @@ def _support(shares: Floats, exact: Floats, nearby: Floats, matches: Matches) ->
     by_words = shares @ np.maximum(exact * 0.9, ((nearby - 0.1) / 0.45).clip(0, 1))
     by_meaning = ((matches.meaning - 0.1) / 0.55).clip(0, 1)
     # A served model's cosines have no known scale, so only standing out from the rest counts.
-    stands_out = ((matches.meaning - np.median(matches.meaning)) / 0.4).clip(0, 0.6)
+    stands_out = ((matches.meaning - np.sort(matches.meaning)[(len(matches.meaning) - 1) // 2]) / 0.4).clip(
+        0, 0.6
+    )
     support = np.where(
         matches.has_word_vectors, (by_words + by_meaning) / 2, np.maximum(by_keywords * 0.85, stands_out)
     )
