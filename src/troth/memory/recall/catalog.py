@@ -63,7 +63,7 @@ class Catalog:
         items = np.asarray(items, np.uint32)
         first, last = self.items[0], self.items[-1]
         if last - first + 1 == self.size:  # no gaps, as in a file with one bank
-            return (items[(items >= first) & (items <= last)] - first).astype(np.intp)
+            return np.asarray(items[(items >= first) & (items <= last)] - first, np.intp)
         found = np.minimum(np.searchsorted(self.items, items), self.size - 1)
         positions: Positions = found[self.items[found] == items]
         return positions
