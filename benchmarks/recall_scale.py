@@ -25,6 +25,7 @@ from recall_peers import local_embedder
 from troth import Memory
 from troth.memory.parts import Part
 from troth.memory.prompt import standing_block, standing_items
+from troth.memory.recall.entries import entry_of
 from troth.models.embeddings import Embedding
 
 _PEER_UP_TO = 100_000
@@ -95,6 +96,31 @@ def build_troth(file: Path, remix: Remix, size: int) -> None:
     draft.rename(file)
 
 
+def repeat_troth(file: Path, smaller: Path, times: int) -> None:
+    """The smaller store's episodes again and again, in new sessions and with the same vectors."""
+    with Memory(smaller) as original, Memory(draft := file.with_suffix(".part")) as memory:
+        source, tables = original._bank.tables, memory._bank.tables
+        for round_number in range(times):
+            for page in source.items.every():
+                page = [row for row in page if row.kind == "episode"]
+                contents = {
+                    number: rest for number, *rest in source.index.contents(row.number for row in page)
+                }
+                with tables.database.transaction():
+                    entries = []
+                    for row in page:
+                        copy = row._replace(
+                            id=f"{row.id}{round_number}", session=f"{row.session}-{round_number}"
+                        )
+                        copy, (terms, vectors) = tables.items.add(copy), contents[row.number]
+                        entries.append((copy.number, entry_of(copy, vectors), terms, vectors))
+                    tables.index.add([(number, entry, terms) for number, entry, terms, _ in entries])
+                    tables.index.set_vectors(
+                        [(number, entry, vectors) for number, entry, _, vectors in entries]
+                    )
+    draft.rename(file)
+
+
 def lance_search(folder: Path, remix: Remix, size: int) -> Callable[[str], object]:
     import lancedb
 
@@ -160,8 +186,11 @@ def main() -> None:
 
     searches: dict[str, Callable[[str], Any]] = {}
     for size in options.sizes:
-        if not (file := options.scratch / f"troth-{size}.db").exists():
+        file, smallest = (options.scratch / f"troth-{each}.db" for each in (size, options.sizes[0]))
+        if not file.exists() and file == smallest:
             build_troth(file, remix, size)
+        elif not file.exists():
+            repeat_troth(file, smallest, size // options.sizes[0])
         command = [sys.executable, "-c", _NEW_PROCESS, str(file), *questions[:20]]
         runs = [json.loads(subprocess.check_output(command)) for _ in range(5)]
         first, peak = (statistics.median(column) for column in zip(*runs, strict=True))

@@ -1,13 +1,11 @@
 """A short briefing from every layer of a bank."""
 
 from collections.abc import Collection, Sequence
-from html import escape
 from itertools import zip_longest
 
-from troth.base.text import one_line
 from troth.memory.items import CURRENT, Hit, Item, item_from
 from troth.memory.learn.claims import CORE_PROFILE
-from troth.memory.prompt import shown_text
+from troth.memory.prompt import escaped, shown_text
 from troth.memory.tables import Tables
 from troth.memory.terms import content_terms
 from troth.store.items import Filter, ItemRow
@@ -89,7 +87,7 @@ def _laid_out(layers: dict[str, Sequence[Item]], chars: int, seen: set[str]) -> 
         for name, item in zip(layers, items, strict=True):
             if item is None or seen & {item.id, item.text}:
                 continue
-            who = f"{escape(one_line(item.speaker, 30))}: " if item.speaker and item.speaker != "user" else ""
+            who = f"{escaped(item.speaker, 30)}: " if item.speaker and item.speaker != "user" else ""
             line = (
                 f"- [{_reliability(item)}, {item.at.astimezone():%Y-%m-%d}] {who}{shown_text(item, _WIDTH)}"
             )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from html import escape
 
 from troth.base.text import one_line
 from troth.memory.checks import USERS
@@ -25,10 +24,14 @@ _SOURCES = {
 }
 
 
+def escaped(text: str, width: int) -> str:
+    """One line, which cannot close the block that it stands in. `a && b > c` stays readable."""
+    return one_line(text, width).replace("<", "&lt;")
+
+
 def shown_text(item: Item, width: int) -> str:
-    """One line, in which no stored text can close the block that it stands in."""
     text = item.text[: width * 8]
-    return escape(one_line(text if item.use == "instruction" else without_secrets(text), width), quote=False)
+    return escaped(text if item.use == "instruction" else without_secrets(text), width)
 
 
 def memory_line(item: Item, width: int) -> str:
@@ -36,7 +39,7 @@ def memory_line(item: Item, width: int) -> str:
         label = "instruction, confirmed by the user"
     elif item.origin == "user":
         is_user = item.speaker is None or item.speaker.casefold() in USERS
-        label = f"evidence, {'the user' if is_user else escape(one_line(str(item.speaker), 40))} said"
+        label = f"evidence, {'the user' if is_user else escaped(str(item.speaker), 40)} said"
     else:
         is_reply = item.kind == "episode" and item.origin == "model"
         label = f"evidence, {'you said' if is_reply else _SOURCES[item.origin]}"

@@ -108,7 +108,11 @@ def signals_of(catalog: Catalog, found: Candidates, query: Query, matches: Match
     is_sure = exact_nearby[specific].all(0) & ((speaker > 0) | (not query.speakers))
     if query.is_question:  # then being on the topic is not enough
         has_each_term = (np.maximum(nearby, exact_nearby)[shares >= 0.25] >= _STRONG).all(0)
-        is_sure &= has_each_term & (~matches.has_word_vectors | (meaning >= 0.5)) & ~traits[Trait.ENDS_ASKING]
+        is_sure &= (
+            has_each_term
+            & (~matches.has_word_vectors | (meaning >= 0.5 - 0.1 * matches.exact.all(0) * ~is_turn))
+            & ~traits[Trait.ENDS_ASKING]
+        )
         is_sure &= traits[Trait.TELLS_TIME] | ~is_turn | (not query.asks_when)
     support = _support(shares, exact_nearby, nearby, matches)
     # A short statement that the query touches may matter, however much else the query says.
