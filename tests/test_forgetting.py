@@ -115,3 +115,26 @@ def test_a_wide_target_needs_a_yes(memory, troth):
     assert len(memory.memories()) == 21
     troth("memory", "forget", "--everywhere", "invoice", "--yes")
     assert memory.memories() == []
+
+
+def test_forgetting_one_of_a_models_memories_leaves_the_others(perform, memory):
+    facts = ("The user's cat is Zorblax.", "The flight is on 3 May.")
+    perform(
+        *(call("remember", text=fact) for fact in facts), prompt="Zorblax is the cat. The flight is on 3 May."
+    )
+    memory.forget(memory.memories()[0].id)
+    assert [item.text for item in memory.memories()] == [facts[1]]
+    assert memory.recall("zorblax flight", kind="episode")[0].text == "[forgotten] The flight is on 3 May."
+
+
+def test_forgetting_stops_at_a_words_edge_and_at_another_speaker(memory, say):
+    for text in ("Anna is my ex.", "Hannah is my boss.", "Zu\u0308rich is dear."):
+        memory.remember(text)
+    say("I keep bees.")
+    say("I keep bees.", speaker="Mira")
+    candles = say("I keep beeswax candles.")
+    memory.forget(memory.memories()[3].id)
+    memory.forget_everywhere("anna")
+    memory.forget_everywhere("Zürich")
+    assert [item.text for item in memory.memories()] == ["Hannah is my boss.", "I keep bees.", candles.text]
+    assert memory.get(candles.id) == candles

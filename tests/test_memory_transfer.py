@@ -85,3 +85,14 @@ def test_imported_turns_are_extracted_only_when_asked(work):
         with Memory(":memory:") as memory:
             memory.import_from("chat.jsonl", extract=extract)
             assert (memory.status().episodes, len(memory.memories())) == (1, extract)
+
+
+def test_an_export_merges_with_what_a_bank_already_holds(memory, work):
+    for text in ("I keep bees.", "I live in Porto."):
+        memory.remember(text, confirmed=True)
+    with Memory(bank="other") as other:
+        for text in ("I keep bees.", "I moved to Graz."):
+            other.remember(text, confirmed=True)
+        (work / "other.jsonl").write_text("".join(other.export()))
+    memory.import_from("other.jsonl", confirm=True)
+    assert [item.text for item in memory.memories(status="confirmed")] == ["I keep bees.", "I moved to Graz."]

@@ -13,6 +13,7 @@ from troth.base.errors import StoreError, ToolError, TrothError, describe_os_err
 from troth.base.events import CallStatus, Emit, MalformedCall, ToolCallResult, ToolCallStarted, Verification
 from troth.base.text import well_formed
 from troth.base.threads import in_background
+from troth.memory.prompt import FROM_OUTSIDE
 from troth.models.chat import AssistantMessage, ToolCall, ToolResult
 from troth.store.approvals import Approval
 from troth.store.sessions import SessionStore
@@ -158,6 +159,8 @@ class Calls:
 
 
 def _is_outside_text(result: ToolResult) -> bool:
+    if result.tool == "recall":
+        return FROM_OUTSIDE in result.text
     return result.tool in ("fetch_url", "shell") and result.status != "denied"
 
 

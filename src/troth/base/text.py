@@ -3,12 +3,14 @@
 import difflib
 import re
 import secrets
+import unicodedata
 from collections.abc import Iterable
 
 from troth.base.errors import UsageError
 
 FORGOTTEN = "[forgotten]"
 
+_SPACED_LETTER = "[0-9A-Za-z\u00c0-\u052f]"  # Latin, Greek and Cyrillic
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -33,8 +35,14 @@ def one_line(text: str, width: int) -> str:
 
 
 def phrase_pattern(text: str) -> re.Pattern[str]:
-    """Matches the text in any case and with any spacing."""
-    return re.compile(r"\s+".join(map(re.escape, text.split())), re.IGNORECASE)
+    """Matches the text in any case, spacing and Unicode form, but not inside a longer word."""
+    forms = dict.fromkeys([text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)])
+    phrase = "|".join(r"\s+".join(map(re.escape, form.split())) for form in forms)
+    before, after = (
+        f"({look}{_SPACED_LETTER})" if re.fullmatch(_SPACED_LETTER, edge) else ""
+        for look, edge in (("?<!", text.lstrip()[:1]), ("?!", text.rstrip()[-1:]))
+    )
+    return re.compile(f"{before}(?:{phrase}){after}", re.IGNORECASE)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

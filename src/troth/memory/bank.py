@@ -11,6 +11,7 @@ from troth.base.events import Emit, Event, Notice
 from troth.memory import brief
 from troth.memory.items import KINDS, Hit, Item, Link, Recalled, item_from
 from troth.memory.learn.fading import note_use
+from troth.memory.learn.sources import quote_for
 from troth.memory.parts import Parts
 from troth.memory.recall.traces import RecallTrace, load_trace, note_usage, save_trace
 from troth.memory.tables import Tables
@@ -80,10 +81,19 @@ class Bank:
     def remember(self, row: ItemRow, source: str | None = None) -> ItemRow:
         from troth.memory.learn.statements import Statements
 
-        tables = self.tables
-        return tables.write(
-            lambda: Statements(tables).keep(row, tables.items.get(source) if source else None)
-        )
+        def store() -> ItemRow:
+            turn = self.tables.items.get(source) if source else None
+            return Statements(self.tables).keep(row, turn, quote_for(row.text, turn.text) if turn else "")
+
+        return self.tables.write(store)
+
+    def retire(self, id: str, asked_in: str | None) -> None:
+        """Reject, along with the words that asked for it, which would bring it back."""
+        with self.tables.database.transaction(durable=True):
+            row, turn = self.tables.row(id), self.tables.items.get(asked_in) if asked_in else None
+            if turn and (quote := quote_for(row.text, turn.text)):
+                self.tables.links.add(LinkRow(row.number, turn.number, "restates", quote))
+            self.judge(id, is_right=False)
 
     def follow_up(self, rows: Sequence[ItemRow]) -> None:
         """Extract and embed after a write. It was acknowledged, so what fails here is left for later."""

@@ -4,8 +4,7 @@ from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
 from troth.memory.items import CURRENT, Hit, Item, item_from
-from troth.memory.learn.claims import CORE_PROFILE
-from troth.memory.prompt import escaped, shown_text
+from troth.memory.prompt import core_profile, escaped, shown_text
 from troth.memory.tables import Tables
 from troth.memory.terms import content_terms
 from troth.store.items import Filter, ItemRow
@@ -34,7 +33,7 @@ def briefing(
         rows.sort(key=lambda row: (row.status == "confirmed", row.strength, row.number), reverse=True)
         return [item_from(row) for row in rows if row.outcome is None or row.kind != "next_step"]
 
-    core = [item_from(row) for row in tables.items.in_slots(CORE_PROFILE)]
+    core = [item_from(row) for row in core_profile(tables, wanted.workspace)]
     layers: dict[str, Sequence[Item]] = {
         "On this topic": [hit for hit in on_topic if hit.kind != "note"],
         "Profile": [] if shown is not None else core + newest("rule", "preference", "fact"),

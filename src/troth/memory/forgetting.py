@@ -7,6 +7,8 @@ import msgspec
 
 from troth.base.errors import UsageError
 from troth.base.text import FORGOTTEN, one_line, phrase_pattern, required_text
+from troth.memory.checks import USERS
+from troth.memory.learn.sources import sentences, telling_terms
 from troth.memory.tables import Tables
 from troth.memory.terms import content_terms
 from troth.store.copies import CopyStore
@@ -14,7 +16,6 @@ from troth.store.items import ItemRow
 
 AGENTS_BANK = "default"
 
-_SENTENCES = re.compile(r"(?<=[.!?])(\s+)|(\n+)")
 _ECHOES_READ = 5_000
 _LABELS = ("speaker", "session", "ref", "tags", "workspace", "document", "part")
 
@@ -28,14 +29,16 @@ class Copy(msgspec.Struct, frozen=True):
 class Forgetting:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
+        self._touched: set[str] = set()  # ids
 
     def erase(self, ids: Iterable[str]) -> None:
         def erase_all() -> None:
-            for row in [self._tables.row(id) for id in ids]:
+            rows = [self._tables.row(id) for id in ids]
+            for row in rows:
                 if row.kind not in ("episode", "note") and row.outcome is None:
                     self._erase_its_words(row)
                 self._delete(row)
-                self._drop_traces(row.text)
+            self._drop_traces([row.text[:200].strip(" .!") or row.text[:200] for row in rows])
 
         self._tables.write(erase_all)
         self._tables.database.drop_old_pages()
@@ -61,7 +64,7 @@ class Forgetting:
             for number in [row.number for row in self._holding(pattern)]:
                 for row in tables.items.numbered([number]).values():  # unless it went with an earlier one
                     self._erase_from(row, pattern)
-            self._drop_traces(text)
+            self._drop_traces([text])
             if tables.bank == AGENTS_BANK:
                 CopyStore(tables.database, text).remove()
             return found
@@ -91,49 +94,53 @@ class Forgetting:
             return
         if row.kind in ("episode", "note"):
             marked = pattern.sub("\0", row.text)
-            self._cut(row, [part for part in _sentences(marked) if "\0" in part], marked)
+            self._cut(row, [part for part in sentences(marked) if "\0" in part], marked)
         else:
             self._delete(row)
 
     def _erase_its_words(self, memory: ItemRow) -> None:
-        tables, terms = self._tables, content_terms(memory.text)
+        tables, terms = self._tables, telling_terms(memory.text)
+        speakers = {memory.speaker} if memory.speaker else set(USERS)
         for link in tables.links.leaving([memory.number], "source"):
-            for source in tables.items.numbered([link.target]).values():
+            for source in tables.items.numbered([link.target] if link.quote else []).values():
                 for reply in tables.items.turns_after(source, 1):
                     self._cut_echo(reply, terms, len(terms) / 2)
-                self._cut(source, [link.quote or source.text])
+                self._cut(source, [link.quote])
         if len(terms) < 2:
             return  # one word is not specific enough to look for
         said = phrase_pattern(memory.text.strip(" .!"))
         holders = tables.index.holders(sorted(terms)[:32], _ECHOES_READ)
         for number in map(int, filter(None, holders.split(","))):
             for row in tables.items.numbered([number]).values():
-                if row.kind == "episode" and not self._cut_echo(row, terms, len(terms)):
+                if row.kind == "episode" and row.origin == "user" and row.speaker in speakers:
                     self._cut(row, said.findall(row.text))
+                elif row.kind == "episode":
+                    self._cut_echo(row, terms, len(terms))
 
-    def _cut_echo(self, row: ItemRow, terms: set[str], needed: float) -> bool:
-        if row.origin == "user":
-            return False
-        self._cut(
-            row, [part for part in _sentences(row.text) if len(content_terms(part) & terms) >= max(1, needed)]
-        )
-        return True
+    def _cut_echo(self, row: ItemRow, terms: set[str], needed: float) -> None:
+        if row.origin != "user":
+            echoes = [
+                part for part in sentences(row.text) if len(content_terms(part) & terms) >= max(1, needed)
+            ]
+            self._cut(row, echoes)
 
     def _cut(self, row: ItemRow, parts: list[str], text: str | None = None) -> None:
-        if not parts:
+        if not parts or self._tables.items.get(row.id) is None:
             return
-        text = text or row.text
+        tables, text = self._tables, text or row.text
         for part in sorted(parts, key=len, reverse=True):
             text = text.replace(part, FORGOTTEN)
-        if not content_terms(text.replace(FORGOTTEN, "")) - {"rememb", "note"}:
+        for link in tables.links.reaching([row.number]):
+            if link.relation in ("source", "restates") and not (link.quote and link.quote in text):
+                tables.links.remove(link)
+                for derived in tables.items.numbered([link.item]).values():
+                    if derived.outcome:  # it sums the turn up. A second fact from the same sentence stays
+                        self._delete(derived)
+        self._touched.add(row.id)
+        if telling_terms(text):
+            tables.rewrite(row, text=text)
+        else:
             self._delete(row)
-            return
-        for link in self._tables.links.reaching([row.number], "source"):
-            if not link.quote or link.quote not in text:
-                for derived in self._tables.items.numbered([link.item]).values():
-                    self._delete(derived)
-        self._drop_traces(row.id)
-        self._tables.rewrite(row, text=text)
 
     def _delete(self, row: ItemRow) -> None:
         tables, waiting = self._tables, [row.number]
@@ -141,12 +148,14 @@ class Forgetting:
             for row in tables.items.numbered([waiting.pop()]).values():
                 waiting += [link.item for link in tables.links.reaching([row.number], "source")]
                 tables.delete(row)
-                self._drop_traces(row.id)
+                self._touched.add(row.id)
 
-    def _drop_traces(self, text: str) -> None:
-        pattern = phrase_pattern(text[:200].strip(" .!") or text[:200])
+    def _drop_traces(self, texts: list[str]) -> None:
+        patterns = [phrase_pattern(text) for text in texts if text.strip()]
         for id, body in self._tables.recalls.every():
-            if text in body or pattern.search(_query_of(body)):
+            trace = msgspec.json.decode(body)
+            has_hit = any(rank["id"] in self._touched for rank in trace["ranks"])
+            if has_hit or any(pattern.search(trace["query"]) for pattern in patterns):
                 self._tables.recalls.delete(id)
 
 
@@ -163,10 +172,6 @@ def _specific(text: str) -> str:
 
 def _query_of(trace: str) -> str:
     return str(msgspec.json.decode(trace)["query"])
-
-
-def _sentences(text: str) -> list[str]:
-    return [part for part in _SENTENCES.split(text) if part and part.strip()]
 
 
 def _around(pattern: re.Pattern[str], text: str) -> str:

@@ -15,6 +15,7 @@ from troth.memory.checks import episode_row, memory_row, timestamp
 from troth.memory.exporting import ExportedLink, ExportLine
 from troth.memory.formats.detect import read
 from troth.memory.formats.entry import Entry, Exported, Finished, Problem, Read
+from troth.memory.items import CURRENT
 from troth.memory.learn.statements import Statements, with_claim
 from troth.store.items import ItemRow
 from troth.store.links import LinkRow
@@ -42,6 +43,7 @@ class Import:
         self._statements = Statements(bank.tables)
         self._confirm = confirm
         self._extract = extract
+        self._merges = bank.status().memories > 0  # this also mends a broken index before the first batch
         self._report = ImportReport()
         self._seen: dict[str, set[str]] = {}
         self._named: dict[str, int] = {}
@@ -49,7 +51,6 @@ class Import:
         self._links: list[tuple[int, ExportedLink]] = []
 
     def run(self, path: Path, dayfirst: bool | None) -> ImportReport:
-        self._bank.status()  # mends a broken index now, rather than halfway through a batch
         found, done = read(path, dayfirst=dayfirst), 0
         while batch := list(islice(found, _AT_ONCE)):
             with self._tables.database.transaction(durable=True):
@@ -119,7 +120,8 @@ class Import:
         else:
             self._report.updated += 1
             if old.text != new.text:  # what was confirmed is not what the file says now
-                old = self._tables.items.change(old, status="pending", certainty=0.7, until=None)
+                status = "rejected" if old.status == "rejected" else "pending"
+                old = self._tables.items.change(old, status=status, certainty=0.7, until=None)
                 old = self._statements.reword(self._tables.items.change(old, at=new.at), new.text, new.kind)
             old = self._tables.items.change(old, tags=new.tags, ref=new.ref)
         return self._statements.confirm(old) if new.status == "confirmed" and old.status == "pending" else old
@@ -159,7 +161,14 @@ class Import:
             row = row._replace(status="pending")
             self._report.unconfirmed += 1
         is_summary = row.is_extracted and row.outcome is not None
-        (row,) = self._tables.add([row if is_summary else with_claim(row)])
+        row = row if is_summary else with_claim(row)
+        if self._merges and row.kind != "episode" and row.status in CURRENT and not is_summary:
+            if self._statements.keep(row).id != row.id:
+                self._report.unchanged += 1
+                return
+            row = self._tables.row(row.id)
+        else:
+            (row,) = self._tables.add([row])
         self._report.added += 1
         self._links += [(row.number, link) for link in line.links]
 
@@ -177,9 +186,8 @@ class Import:
     def _link(self) -> None:
         tables = self._tables
         for link in tables.links.leaving(self._wiki_links, "wiki"):
-            if (
-                not self._wiki_links[link.item] or link.target in self._wiki_links
-            ):  # else its target was not read now
+            was_target_read = link.target in self._wiki_links
+            if was_target_read or not self._wiki_links[link.item]:
                 tables.links.remove(link)
         for number, names in self._wiki_links.items():
             for target in {self._named.get(name, number) for name in names} - {number}:

@@ -5,21 +5,22 @@ from collections.abc import Iterable, Sequence
 
 from troth.base.text import one_line
 from troth.memory.checks import USERS
-from troth.memory.items import Hit, Item, item_from
+from troth.memory.items import CURRENT, Hit, Item, item_from
 from troth.memory.learn.claims import CORE_PROFILE
 from troth.memory.learn.secrets import without_secrets
 from troth.memory.tables import Tables
-from troth.store.items import Filter
+from troth.store.items import Filter, ItemRow
+
+FROM_OUTSIDE = "from outside text, unchecked"
 
 _BYTES_PER_TOKEN = 3.5
-_STANDING_READ = 100
 _ON_ANSWERS = re.compile(
     r"\b(?:answers?|repl(?:y|ies)|responses?|explanations?|tone|units|metric|emojis?|bullet|concise|brief|spelling)\b",
     re.IGNORECASE,
 )
 _SOURCES = {
     "model": "you noted",
-    "outside": "from outside text, unchecked",
+    "outside": FROM_OUTSIDE,
     "import": "from the user's files",
 }
 
@@ -51,19 +52,22 @@ def memory_line(item: Item, width: int) -> str:
 
 def standing_items(tables: Tables, workspace: str | None) -> list[Item]:
     """What bears on every message: confirmed rules, how the user wants answers, and who they are."""
-    confirmed = Filter(kinds=["rule", "preference"], statuses=["confirmed"], workspace=workspace)
-    rows = [
-        row
-        for row in tables.items.matching(confirmed, _STANDING_READ)
-        if row.kind == "rule" or _ON_ANSWERS.search(row.text[:500])
+    confirmed = tables.items.matching(Filter(["rule", "preference"], ["confirmed"], workspace=workspace))
+    rows = [row for row in confirmed if row.kind == "rule"]
+    rows += [row for row in confirmed if row.kind != "rule" and _ON_ANSWERS.search(row.text[:500])]
+    return [
+        item_from(row) for row in {row.id: row for row in (*rows, *core_profile(tables, workspace))}.values()
     ]
-    core = [
+
+
+def core_profile(tables: Tables, workspace: str | None) -> list[ItemRow]:
+    """Only from a person: a model may have read a name anywhere."""
+    return [
         row
-        for row in tables.items.in_slots(CORE_PROFILE)
-        if row.origin != "outside" or row.status == "confirmed"
+        for row in tables.items.in_slots(CORE_PROFILE, CURRENT)
+        if row.status == "confirmed" or row.origin in ("user", "import")
+        if workspace is None or row.workspace in (None, workspace)
     ]
-    rows += [row for row in core if workspace is None or row.workspace in (None, workspace)]
-    return [item_from(row) for row in {row.id: row for row in rows}.values()]
 
 
 def standing_block(items: Sequence[Item], tokens: int) -> tuple[str, list[str]]:

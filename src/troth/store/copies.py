@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -64,7 +65,7 @@ class CopyStore:
 
     def _in_columns(self) -> Iterator[tuple[_Column, int, str, str, str]]:
         # JSON escapes quotes, line breaks and more, so only a plain word of the text narrows the search.
-        plain = max(re.findall("[A-Za-z0-9]+", self._text), key=len, default="")
+        plain = max(re.findall("[A-Za-z0-9]+", unicodedata.normalize("NFC", self._text)), key=len, default="")
         for column in _COLUMNS:
             sql = (
                 f"SELECT rowid, {column.owner}, {column.name} FROM {column.table} WHERE {column.name} LIKE ?"

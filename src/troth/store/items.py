@@ -107,9 +107,9 @@ class ItemStore:
     def with_fingerprint(self, fingerprint: str) -> list[ItemRow]:
         return self._where("fingerprint = ?", fingerprint)
 
-    def in_slots(self, slots: Sequence[str]) -> list[ItemRow]:
-        """Those that are current."""
-        return self._where(f"slot {AMONG} AND {_CURRENT}", as_list(slots))
+    def in_slots(self, slots: Sequence[str], statuses: Sequence[str]) -> list[ItemRow]:
+        marks = [", ".join("?" * len(values)) for values in (slots, statuses)]
+        return self._where("slot IN ({}) AND status IN ({})".format(*marks), *slots, *statuses)
 
     def of_document(self, document: str, part: str | None = None) -> list[ItemRow]:
         if part is None:

@@ -4,6 +4,7 @@ from troth.base.errors import ToolError
 from troth.base.text import one_line
 from troth.memory.checks import memory_row
 from troth.memory.learn.secrets import holds_secret
+from troth.memory.learn.sources import rests_on
 from troth.memory.prompt import memory_line
 from troth.store.items import Filter
 from troth.tools.tool import Context, Output, tool
@@ -17,7 +18,8 @@ def remember(context: Context, text: str) -> Output:
     """Save one lasting fact or preference for later sessions."""
     if holds_secret(text):
         raise ToolError("Not saved: memory is no place for a password or a key. Suggest a password manager.")
-    origin = "outside" if context.has_outside_text else "model"
+    asked = turn.text if (turn := context.memory.tables.items.get(context.episode or "")) else ""
+    origin = "outside" if context.has_outside_text and not rests_on(text, asked) else "model"
     row = context.memory.remember(memory_row(text, origin=origin, session=context.session), context.episode)
     if row.status == "rejected":
         raise ToolError("Not saved: that was rejected or forgotten before. Only the user can restore it.")
@@ -49,7 +51,5 @@ def _retires(context: Context, id: str) -> Effects:
 @tool(_retires)
 def forget(context: Context, id: str) -> Output:
     """Stop recalling the memory with this id."""
-    context.memory.judge(id, is_right=False)
-    if context.episode:  # "Forget that ..." would bring the words back
-        context.memory.judge(context.episode, is_right=False)
+    context.memory.retire(id, context.episode)
     return Output(f"Forgotten. `troth memory confirm {id}` brings it back.", verification="verified")

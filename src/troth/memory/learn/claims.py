@@ -12,15 +12,11 @@ from troth.memory.checks import USERS
 
 USER = "user"
 CORE_PROFILE = [f"{USER}|{about}" for about in ("name", "pronouns", "language", "timezone")]
-TOPIC_WORDS = {
-    "home": "live home city",
-    "employer": "work employer job",
-    "job": "work job",
-    "name": "name call",
-}
 
 _LONGEST = 400
 _TOKEN = re.compile(r"'s\b|(?:(?<!\w)[-+](?=\d))?\w+(?:[.:/@-]\w+)*[+#]*|[^\w\s.,;:!'\"“”()。、，！-]")
+# Flags, relative paths and units, where case and dots matter.
+_EXACT = re.compile(r"(?<!\S)(?:--?[A-Za-z]+|\.{1,2}/)|(?<=\d) ?[kKmMgGT][bB]\b")
 _SPELLINGS = [
     (re.compile(short), full)
     for short, full in (
@@ -34,6 +30,7 @@ _SPELLINGS = [
         (r"\bfavourite\b", "favorite"),
         (r"\btime zone\b", "timezone"),
         (r"\bno longer\b", "not"),
+        (r"\b(my|'s) new\b", r"\1"),
     )
 ]
 _VERBS = (
@@ -41,7 +38,7 @@ _VERBS = (
 )
 _SAME = {"am": "is", "are": "is", "has": "have"} | {f"{verb}s": verb for verb in _VERBS.split()}
 _FILLERS = frozenset({"the", "do", "does", "really", "please", "actually", "also", "still", "btw"})
-_OF_TIME = frozenset({"now", "currently", "just", "recently", "anymore", "nowadays", "finally", "new"})
+_OF_TIME = frozenset({"now", "currently", "just", "recently", "anymore", "nowadays", "finally"})
 _NEGATIONS = frozenset({"not", "never"})
 _FEELINGS = {"love": "like", "enjoy": "like", "hate": "not like", "dislike": "not like"}
 
@@ -61,59 +58,68 @@ _RELATIONS = [
 _ATTRIBUTE = re.compile(
     r"(?P<subject>.+?) (?:is|(?P<changed>(?:have )?(?:changed|moved) to)) (?P<no>not )?(?P<value>.+)"
 )
+_ONE_VALUED = """
+name surname pronouns birthday address email number code plate timezone username size editor shell title
+employer manager boss landlord dentist doctor budget rent salary port version deadline branch"""
 _SINGLE_VALUED = re.compile(
-    r"\b(?:favorite \w+(?: \w+)?|name|surname|pronouns|birthday|address|email|number|code|plate"
-    r"|timezone|username"
-    r"|size|editor|shell|title|employer|manager|boss|landlord|dentist|doctor|budget|rent|salary|port|version"
-    r"|deadline|branch|(?:native|preferred) language)$"
+    rf"\b(?:favorite \w+(?: \w+)?|(?:native|preferred) language|{'|'.join(_ONE_VALUED.split())})$"
 )
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*"
 _WHEN = re.compile(
-    r" (?:(?:last|this) \w+|yesterday|today|these days|\S+ \w+ ago|(?:in|since) (?:\d{4}|(?:jan|feb|mar"
-    r"|apr|may|jun|jul|aug"
-    r"|sep|oct|nov|dec)\w*(?: \d{4})?))$"
+    rf" (?:(?:last|this) \w+|yesterday|today|these days|\S+ \w+ ago|(?:in|since) (?:\d{{4}}"
+    rf"|{_MONTH}(?: \d{{4}})?))$"
 )
 _GOES_ON = re.compile(r" (?:and|but|with|because|for|so|where|which|since|as|on|near|during|when|after) ")
+_SOFTWARE = """
+linux mac macos windows android ios ubuntu debian fedora arch nixos vim neovim emacs vscode python rust go
+typescript postgres postgresql mysql sqlite git github gitlab aws azure gcp docker kubernetes slack teams
+gmail outlook firefox chrome safari obsidian notion jira signal"""
 _NO_PLACE = re.compile(
-    r"\d|^(?:an?|another|next|step|plan|page|chapter|linux|mac\w*|windows|android|ios|\w*vim|emacs|python|rust|go"
-    r"|postgres\w*|git\w*|aws|slack|gmail)\b|\b(?:team|desk|room|role|office|department|branch|folder|server)$"
+    rf"\d|^(?:next|step|plan|page|chapter|{'|'.join(_SOFTWARE.split())})\b"
+    r"|\b(?:team|desk|room|role|office|department|branch|folder|server)$"
 )
-_FIGURE = re.compile(r"\d|\b\w+day\b")
+_FIGURE = re.compile(r"(?:(?:at|on|in|about|port) )?(?:\W ?)?(?:\d|\w+day\b|\S+@)")
+_NO_NAME = re.compile(
+    r"(?:an?|another|home|night|free|fun|tomorrow|later|back|soon|due|\w+(?:day|ing|lled))\b"
+)
 
 
 class Claim(NamedTuple):
     fingerprint: str
     slot: str | None = None
     value: str = ""
+    shape: str = ""  # "name", "figure" or "word". Only a value of the same shape can take its place
     is_negated: bool = False
     is_whole: bool = True  # the statement says nothing else
     is_exclusive: bool = True  # another value in this slot cannot be true as well
+    exact: str = ""
 
     def restates(self, other: "Claim") -> bool:
-        same = (self.slot, self.value, self.is_negated) == (other.slot, other.value, other.is_negated)
+        same = all(
+            getattr(self, name) == getattr(other, name) for name in ("slot", "value", "is_negated", "exact")
+        )
         return same and bool(self.value) and self.is_whole and other.is_whole
 
     def contradicts(self, earlier: "Claim") -> bool:
         if self.slot is None or self.slot != earlier.slot:
             return False
         if self.value == earlier.value:
-            return self.is_negated != earlier.is_negated
-        if self.is_negated or earlier.is_negated or not self.is_exclusive:
-            return False
-        is_attribute = self.slot.startswith("is|")  # "the standup is now at 10" leaves "is on Zoom" true
-        return not is_attribute or bool(_FIGURE.search(self.value) and _FIGURE.search(earlier.value))
+            return self.is_negated != earlier.is_negated and self.exact == earlier.exact
+        is_alternative = bool(self.shape) and self.shape == earlier.shape and self.is_exclusive
+        return is_alternative and not (self.is_negated or earlier.is_negated)
 
 
 def claim_of(text: str, speaker: str | None) -> Claim:
     person = USER if speaker is None or speaker.casefold() in USERS else speaker.casefold()
-    tokens = _tokens(text, person)
-    fingerprint = _digest(" ".join(tokens) or text)
+    tokens, exact = _tokens(text, person), "".join(_EXACT.findall(text))
+    fingerprint = _digest((" ".join(tokens) or text) + exact)
     if len(text) > _LONGEST or not tokens:
         return Claim(fingerprint)
     timeless = " ".join(token for token in tokens if token not in _OF_TIME)
-    if named := re.fullmatch(r"(?:you can )?call me (\S+(?: \S+)?)", timeless):
-        return Claim(fingerprint, f"{person}|name", named[1])
-    claim = _relation(timeless, text, "also" in text.casefold()) or _attribute(timeless, "now" in tokens)
-    return (claim or _statement(timeless))._replace(fingerprint=fingerprint)
+    timeless = re.sub(r"^(?:you can )?call me ", lambda _: f"{person} is called ", timeless)
+    claim = _relation(timeless, text) or _attribute(timeless, text, "now" in tokens) or _statement(timeless)
+    is_exclusive = claim.is_exclusive and not re.search(r"\b(?:also|too|as well)\b", text, re.IGNORECASE)
+    return claim._replace(fingerprint=fingerprint, exact=exact, is_exclusive=is_exclusive)
 
 
 def _tokens(text: str, person: str) -> list[str]:
@@ -125,43 +131,53 @@ def _tokens(text: str, person: str) -> list[str]:
     return [_SAME.get(token, token) for token in tokens if token not in _FILLERS]
 
 
-def _relation(words: str, text: str, is_addition: bool) -> Claim | None:
+def _relation(words: str, text: str) -> Claim | None:
     for about, pattern in _RELATIONS:
         if not (found := pattern.fullmatch(words)):
             continue
-        said = _WHEN.sub("", found["value"])
-        value, *rest = _GOES_ON.split(said, maxsplit=1)
-        if found.groupdict().get("moved") and not _is_place(value, text):
-            return None
-        if about == "employer" and re.match(r"\d|(?:home|night|free|weekends?|fun)\b", value):
+        value, *rest = _GOES_ON.split(_WHEN.sub("", found["value"]), maxsplit=1)
+        shape = "word" if about in ("job", "age") else _shape(value, text)
+        if about not in ("job", "age") and (shape != "name" or (about == "home" and _NO_PLACE.search(value))):
             return None
         subject = USER if found["subject"] == "we" else found["subject"]
-        return Claim("", f"{subject}|{about}", value, bool(found["no"]), not rest, not is_addition)
+        return Claim("", f"{subject}|{about}", value, shape, bool(found["no"]), not rest)
     return None
 
 
-def _is_place(value: str, text: str) -> bool:
-    is_name = text.islower() or any(
-        word[0].isupper() and word.casefold() in value for word in re.findall(r"\w\w+", text)
+def _shape(value: str, text: str) -> str:
+    if _FIGURE.match(value):
+        return "figure"
+    if _NO_NAME.match(value) and text.islower():
+        return ""
+    is_capitalised = any(
+        word[0].isupper() and value.startswith(word.casefold()) for word in re.findall(r"\w\w+", text)
     )
-    return is_name and len(value.split()) <= 3 and not _NO_PLACE.search(value)
+    if is_capitalised or (text.islower() and value.count(" ") <= 1):
+        return "name"
+    return "" if " " in value else "word"
 
 
-def _attribute(words: str, says_now: bool) -> Claim | None:
+def _attribute(words: str, text: str, says_now: bool) -> Claim | None:
     if not (found := _ATTRIBUTE.fullmatch(words)):
         return None
-    subject, value = found["subject"], found["value"]
-    is_whole = " and " not in value and " but " not in value
+    subject, value, is_negated = found["subject"], found["value"], bool(found["no"])
+    is_whole, shape = " and " not in value and " but " not in value, _shape(value, text)
     if _SINGLE_VALUED.search(subject):
         owner, _, about = re.sub(r"(?:native|preferred) (?=language)", "", subject).rpartition(" 's ")
-        return Claim("", f"{owner}|{about}", value, bool(found["no"]), is_whole)
-    return Claim("", f"is|{subject}", value, bool(found["no"]), is_whole, says_now or bool(found["changed"]))
+        return Claim(
+            "", f"{owner}|{about}", value, "word" if "favorite" in about else shape, is_negated, is_whole
+        )
+    # "The standup is now at 10" replaces "is at 9", and leaves "is on Zoom" true.
+    is_change = says_now or bool(found["changed"])
+    return Claim("", f"is|{subject}", value, shape * (shape == "figure"), is_negated, is_whole, is_change)
 
 
 def _statement(words: str) -> Claim:
     tokens = " ".join(_FEELINGS.get(token, token) for token in words.split()).split()
     core = " ".join(token for token in tokens if token not in _NEGATIONS and token != "always")
-    return Claim("", f"says|{_digest(core)}", "", sum(token in _NEGATIONS for token in tokens) % 2 == 1)
+    return Claim(
+        "", f"says|{_digest(core)}", is_negated=sum(token in _NEGATIONS for token in tokens) % 2 == 1
+    )
 
 
 def _digest(text: str) -> str:

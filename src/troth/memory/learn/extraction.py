@@ -104,6 +104,7 @@ class Extraction:
                 session=episode.session,
                 speaker=episode.speaker,
                 ref=episode.ref,
+                tags=episode.tags,
                 workspace=episode.workspace if _HERE.search(quote) else None,
                 is_extracted=True,
             )

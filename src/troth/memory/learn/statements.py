@@ -1,16 +1,18 @@
 """Keeping a statement: a repeat strengthens, a change supersedes, and a doubt goes to review."""
 
 import time
+from collections.abc import Sequence
 
 from troth.memory.items import CURRENT
 from troth.memory.learn.claims import Claim, claim_of
+from troth.memory.learn.sources import rests_on, update_turns
 from troth.memory.tables import Tables
 from troth.store.items import ItemRow
 from troth.store.links import LinkRow, Relation
 
 _CERTAINTY = {"user": 0.8, "import": 0.7, "model": 0.6, "outside": 0.3}
 _CAN_CHANGE = ("fact", "preference", "rule", "decision")
-_MOST_TRUSTED_FIRST = ("user", "import", "model", "outside")
+_CONFIRMED = 1.0  # a certainty that nothing else reaches, so it outlasts the status
 
 
 def with_claim(row: ItemRow) -> ItemRow:
@@ -30,7 +32,9 @@ class Statements:
 
     def keep(self, row: ItemRow, source: ItemRow | None = None, quote: str = "") -> ItemRow:
         """The row as stored, or the earlier one that says the same. That one may be rejected."""
-        row = with_claim(row)._replace(certainty=1 if row.status == "confirmed" else _CERTAINTY[row.origin])
+        row = with_claim(row)._replace(
+            certainty=_CONFIRMED if row.status == "confirmed" else _CERTAINTY[row.origin]
+        )
         claim = claim_of(row.text, row.speaker)
         same = self._same_as(row, claim)
         if same and (same.fingerprint == row.fingerprint or row.is_extracted or not _is_guess(same)):
@@ -41,54 +45,46 @@ class Statements:
         if same:  # a person's own wording takes the place of an extracted one
             for link in self._links.leaving([same.number]):
                 relation: Relation = "restates" if link.relation == "source" else link.relation
-                self._links.add(LinkRow(row.number, link.target, relation))
+                self._links.add(LinkRow(row.number, link.target, relation, link.quote))
             self._tables.delete(same)
         return self.settle(row)
 
     def settle(self, row: ItemRow, has_last_word: bool = False) -> ItemRow:
         """Weigh a current memory against those that it contradicts."""
-        claim = claim_of(row.text, row.speaker)
-        for other in self._in_slot(row):
-            earlier, later = (
-                (other, row) if has_last_word or _last_said(row) >= _last_said(other) else (row, other)
-            )
-            earlier_claim = claim_of(earlier.text, earlier.speaker)
-            if not (claim if later is row else claim_of(other.text, other.speaker)).contradicts(
-                earlier_claim
-            ):
+        for other in self._in_slot(row, CURRENT):
+            is_later = has_last_word or _last_said(row) >= _last_said(other)
+            earlier, later = (other, row) if is_later else (row, other)
+            if not _claim(later).contradicts(_claim(earlier)):
                 continue
-            if _may_replace(later, earlier, earlier_claim):
-                superseded = self._supersede(earlier, later)
-                if earlier is row:
-                    return superseded
-            else:
+            if not self._may_replace(later, earlier):
                 self._links.add(LinkRow(later.number, earlier.number, "conflicts"))
+            elif is_later:
+                self._supersede(other, row)
+            else:
+                return self._fit_into_history(self._supersede(row, other))
         return row
 
     def confirm(self, row: ItemRow) -> ItemRow:
-        self._set_sources(row, "superseded", "pending", None)
-        row = self._items.change(row, status="confirmed", certainty=1, until=None)
+        row = self._set_status(row, status="confirmed", certainty=_CONFIRMED, until=None)
         return self.settle(row, has_last_word=True)
 
     def reject(self, row: ItemRow) -> ItemRow:
         """What this had replaced is current again, and the words that it came from are not recalled."""
-        was_current = row.status in CURRENT
-        row = self._items.change(row, status="rejected")
-        self._set_sources(row, "pending", "rejected", None, only_direct=True)
+        replaced = self._links.leaving([row.number], "replaces") if row.status in CURRENT else []
         self._drop_conflicts(row)
-        for link in self._links.leaving([row.number], "replaces") if was_current else ():
+        for link in replaced:
             self._links.remove(link)
-            for old in self._items.numbered([link.target]).values():
-                if old.status == "superseded":
-                    self._set_sources(old, "superseded", "pending", None)
-                    status = "confirmed" if old.certainty == 1 else "pending"
-                    self._items.change(old, status=status, until=None)
-        return row
+        for old in self._items.numbered(link.target for link in replaced).values():
+            if old.status == "superseded":
+                self._set_status(
+                    old, status="confirmed" if old.certainty == _CONFIRMED else "pending", until=None
+                )
+        return self._set_status(row, status="rejected")
 
     def reword(self, row: ItemRow, text: str, kind: str) -> ItemRow:
         new = with_claim(row._replace(text=text, kind=kind, fingerprint=None, slot=None))
         if new.fingerprint != row.fingerprint:
-            self._set_sources(row, "pending", "superseded", time.time())
+            update_turns(self._tables, row, was_reworded_at=time.time())
         self._drop_conflicts(row)
         fields = {"fingerprint": new.fingerprint, "slot": new.slot, "is_extracted": False}
         row = self._tables.rewrite(row, text=text, kind=kind, **fields)
@@ -96,72 +92,85 @@ class Statements:
 
     def _same_as(self, row: ItemRow, claim: Claim) -> ItemRow | None:
         for other in self._items.with_fingerprint(row.fingerprint) if row.fingerprint else ():
-            is_same_event = row.outcome is None or other.session == row.session
+            is_same_event = other.outcome == row.outcome and (not row.outcome or other.session == row.session)
             is_from_its_time = other.until is None or row.at < other.until
-            if (
-                (other.workspace, other.outcome) == (row.workspace, row.outcome)
-                and is_same_event
-                and is_from_its_time
-            ):
+            if other.workspace == row.workspace and is_same_event and is_from_its_time:
                 return other
-        restated = (
-            other for other in self._in_slot(row) if claim.restates(claim_of(other.text, other.speaker))
-        )
-        return next(restated, None)
+        held = self._in_slot(row, CURRENT if row.status == "confirmed" else (*CURRENT, "rejected"))
+        return next((other for other in held if claim.restates(_claim(other))), None)
 
     def _repeat(self, same: ItemRow, row: ItemRow, source: ItemRow | None, quote: str) -> ItemRow:
         if row.status == "confirmed":
             if row.kind != "fact":  # which is also what a caller gets by saying nothing
                 same = self._items.change(same, kind=row.kind)
             same = self.confirm(same)
-        if same.status == "rejected" or (row.origin == "outside" and same.origin != "outside"):
+        is_own_word = row.origin in ("user", "import")  # a model that repeats a memory may only have read it
+        is_new_source = source is None
+        if source and (is_own_word or same.status == "rejected"):
+            is_new_source = self._links.add(LinkRow(same.number, source.number, "source", quote))
+        if same.status not in CURRENT:
+            update_turns(self._tables, same)
+        if same.status == "rejected" or not (is_own_word and is_new_source):
             return same
-        is_new_evidence = row.origin in ("user", "import")  # a model that repeats a memory has only read it
-        if source and is_new_evidence:
-            is_new_evidence = self._links.add(LinkRow(same.number, source.number, "source", quote))
         tags = "\n".join(dict.fromkeys(filter(None, (same.tags + row.tags).split("\n"))))
-        same = self._items.change(
+        return self._items.change(
             same,
             tags=tags and f"\n{tags}\n",
-            is_extracted=same.is_extracted and (row.is_extracted or row.origin == "model"),
-            origin=min(same.origin, row.origin, key=_MOST_TRUSTED_FIRST.index),
-        )
-        if not is_new_evidence:
-            return same
-        certainty = same.certainty if same.certainty == 1 else min(0.99, 1 - (1 - same.certainty) / 2)
-        return self._items.change(
-            same, strength=same.strength + 1, certainty=certainty, repeated_at=max(_last_said(same), row.at)
+            is_extracted=same.is_extracted and row.is_extracted,
+            origin="user" if same.origin == "user" else row.origin,
+            strength=same.strength + 1,
+            certainty=max(same.certainty, min(0.99, (1 + same.certainty) / 2)),
+            repeated_at=max(_last_said(same), row.at),
         )
 
-    def _in_slot(self, row: ItemRow) -> list[ItemRow]:
-        held = self._items.in_slots([row.slot]) if row.slot else []
-        return [other for other in held if other.number != row.number and other.workspace == row.workspace]
+    def _in_slot(self, row: ItemRow, statuses: Sequence[str]) -> list[ItemRow]:
+        """Those of the same workspace. Two memories with tags, but none in common, are about two things."""
+        held, tags = self._items.in_slots([row.slot], statuses) if row.slot else [], set(row.tags.split())
+        return [
+            other
+            for other in held
+            if other.number != row.number and other.workspace == row.workspace
+            if not (tags and other.tags and tags.isdisjoint(other.tags.split()))
+        ]
+
+    def _may_replace(self, later: ItemRow, earlier: ItemRow) -> bool:
+        if not _claim(earlier).is_whole or (earlier.status == "confirmed" and later.status != "confirmed"):
+            return False
+        if later.status == "confirmed" or later.origin in ("user", "import", earlier.origin):
+            return True
+        # A model may have read it anywhere, so it outweighs a person only in that person's own words.
+        sources = self._links.leaving([later.number], "source")
+        return later.origin == "model" and any(rests_on(later.text, link.quote) for link in sources)
 
     def _supersede(self, old: ItemRow, new: ItemRow) -> ItemRow:
         until = next((at for at in (new.at, _last_said(new)) if at >= old.at), time.time())
         self._drop_conflicts(old)
         self._links.add(LinkRow(new.number, old.number, "replaces"))
-        self._set_sources(old, "pending", "superseded", until)
-        return self._items.change(old, status="superseded", until=until)
+        return self._set_status(old, status="superseded", until=until)
 
-    def _set_sources(
-        self, row: ItemRow, was: str, status: str, until: float | None, only_direct: bool = False
-    ) -> None:
-        relations: list[Relation] = ["source"] if only_direct else ["source", "restates"]
-        if row.kind in ("lesson", "procedure") and row.is_extracted:
-            return  # the outcomes that it sums up still happened
-        for source in self._items.numbered(
-            link.target for link in self._links.leaving([row.number], *relations)
-        ).values():
-            if source.kind == "episode" and source.status == was:
-                self._items.change(source, status=status, until=until)
+    def _fit_into_history(self, row: ItemRow) -> ItemRow:
+        """For a past state that was learnt late."""
+        for other in self._in_slot(row, ["superseded"]):
+            if _claim(row).contradicts(_claim(other)):
+                if other.at <= row.at < (other.until or 0):
+                    self._set_status(other, until=row.at)
+                elif row.at < other.at < (row.until or 0):
+                    row = self._set_status(row, until=other.at)
+        return row
+
+    def _set_status(self, row: ItemRow, **fields: object) -> ItemRow:
+        row = self._items.change(row, **fields)
+        update_turns(self._tables, row)
+        return row
 
     def _drop_conflicts(self, row: ItemRow) -> None:
-        for link in (
-            *self._links.leaving([row.number], "conflicts"),
-            *self._links.reaching([row.number], "conflicts"),
-        ):
-            self._links.remove(link)
+        for links in (self._links.leaving, self._links.reaching):
+            for link in links([row.number], "conflicts"):
+                self._links.remove(link)
+
+
+def _claim(row: ItemRow) -> Claim:
+    return claim_of(row.text, row.speaker)
 
 
 def _last_said(row: ItemRow) -> float:
@@ -170,10 +179,3 @@ def _last_said(row: ItemRow) -> float:
 
 def _is_guess(row: ItemRow) -> bool:
     return row.is_extracted and row.status == "pending"
-
-
-def _may_replace(later: ItemRow, earlier: ItemRow, earlier_claim: Claim) -> bool:
-    if later.status == "confirmed":
-        return earlier_claim.is_whole
-    is_trusted = later.origin != "outside" or earlier.origin == "outside"
-    return is_trusted and earlier.status != "confirmed" and earlier_claim.is_whole

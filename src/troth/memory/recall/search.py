@@ -2,7 +2,6 @@
 
 import math
 import time
-from dataclasses import dataclass
 
 from troth.base.breaker import Unavailable
 from troth.base.errors import BrokenIndex, StoreError
@@ -15,6 +14,7 @@ from troth.memory.recall.candidates import Finder
 from troth.memory.recall.catalog import Catalog, Positions, current_catalog
 from troth.memory.recall.matching import match
 from troth.memory.recall.query import Query, part_read, read_query
+from troth.memory.recall.quoting import Ranked, with_turns_for_quotes, without_set_aside
 from troth.memory.recall.signals import WEIGHTS, Signals, signals_of
 from troth.memory.recall.traces import Understood
 from troth.memory.recall.vectors import embed_rows
@@ -26,18 +26,6 @@ _EMBEDDED_IN_PASSING = 32
 _RERANKED = 20
 _HIGH, _MEDIUM = 0.7, 0.35
 _FAR_BEHIND = 3  # in score, from the best hit
-
-
-@dataclass
-class _Ranked:
-    row: ItemRow
-    signals: dict[str, float]
-    support: float
-    is_sure: bool
-
-    @property
-    def score(self) -> float:
-        return sum(self.signals.values())
 
 
 class Search:
@@ -68,12 +56,15 @@ class Search:
         hits.notes = tuple(self._notes)
         return hits
 
-    def _ranked(self, text: str, k: int, wanted: Filter) -> list[_Ranked]:
+    def _ranked(self, text: str, k: int, wanted: Filter) -> list[Ranked]:
         tables, now = self._tables, time.time() if wanted.as_of is None else wanted.as_of
         if not tables.index.version().revision or not text.strip():
             return []
         embedding = started(lambda: self._embedding(part_read(text)))  # meanwhile, the keywords
-        catalog = self._caught_up(current_catalog(tables, self._parts))
+        catalog = current_catalog(tables, self._parts)
+        if len(catalog.without_vectors):
+            embedding.result()  # first, as it may be the breaker's one probe
+            catalog = self._caught_up(catalog)
         if not catalog.size or not (query := read_query(text, catalog, now)).terms:
             embedding.result()
             return []
@@ -94,12 +85,17 @@ class Search:
                 catalog, found, query, match(tables, catalog, found.positions, query, embedded)
             )
             ranked = self._best(catalog.items[found.positions], signals, k)
+            ranked = without_set_aside(tables, ranked, query, wanted)
             for each in ranked:
                 each.signals |= _standing(each.row, query, wanted, now)
-            ranked = self._without_repeats(sorted(ranked, key=lambda each: -each.score), wanted)
+            ranked.sort(key=lambda each: -each.score)
+            if len(query.terms) == 1 and query.is_question:  # one word cannot vouch for more than the best
+                for each in ranked[1:]:
+                    each.is_sure = False
+            ranked = without_set_aside(tables, with_turns_for_quotes(tables, ranked, wanted), query, wanted)
         return self._reranked(ranked, query)
 
-    def _best(self, items: Positions, signals: Signals, k: int) -> list[_Ranked]:
+    def _best(self, items: Positions, signals: Signals, k: int) -> list[Ranked]:
         """More than `k`, since some will merge or move."""
         spare = max(_RERANKED if self._parts.reranker else 8, k // 4)
         best = signals.shares.sum(0).argsort(kind="stable")[::-1][: k + spare]  # among equals, the newest
@@ -111,7 +107,7 @@ class Search:
             signals.is_sure[best].tolist(),
         )
         return [
-            _Ranked(
+            Ranked(
                 rows[number],
                 {name: share for name, share in zip(WEIGHTS, shares, strict=True) if share},
                 support,
@@ -133,7 +129,7 @@ class Search:
 
     def _caught_up(self, catalog: Catalog) -> Catalog:
         """Embeds the newest items that have no vectors."""
-        if self._parts.embedder is None or not len(catalog.without_vectors):
+        if self._parts.embedder is None:
             return catalog
         newest = catalog.items[catalog.without_vectors[-_EMBEDDED_IN_PASSING:]].tolist()
         try:
@@ -154,43 +150,7 @@ class Search:
             )
         return catalog
 
-    def _without_repeats(self, ranked: list[_Ranked], wanted: Filter) -> list[_Ranked]:
-        """A memory and the turn that it quotes are one hit: the turn, or in a prompt the memory."""
-        tables = self._tables
-        quoting = {
-            each.row.number: each
-            for each in ranked
-            if each.row.kind != "episode" and each.row.outcome is None
-        }
-        links = tables.links.leaving(quoting, "source") if quoting else []
-        sources = (
-            tables.items.numbered(tables.items.passing(wanted, (link.target for link in links)))
-            if links
-            else {}
-        )
-        by_number, dropped = {each.row.number: each for each in ranked}, set()
-        for link in sorted(links, key=lambda link: -link.target):
-            memory, source = quoting[link.item], sources.get(link.target)
-            turn = by_number.get(link.target)
-            if source is None or memory.row.number != link.item:
-                continue
-            if (
-                wanted.unprompted_for is None
-                and memory.row.is_extracted
-                and memory.row.status == source.status == "pending"
-            ):
-                memory.row = source
-            elif turn and (
-                source.text == memory.row.text or (wanted.unprompted_for and turn.score < memory.score + 1)
-            ):
-                dropped.add(link.target)
-        distinct: dict[int, _Ranked] = {}
-        for each in ranked:
-            if each.row.number not in dropped:
-                distinct.setdefault(each.row.number, each)
-        return list(distinct.values())
-
-    def _reranked(self, ranked: list[_Ranked], query: Query) -> list[_Ranked]:
+    def _reranked(self, ranked: list[Ranked], query: Query) -> list[Ranked]:
         if (reranker := self._parts.reranker) is None or not ranked:
             return ranked
         top = ranked[:_RERANKED]
@@ -221,7 +181,7 @@ def _standing(row: ItemRow, query: Query, wanted: Filter, now: float) -> dict[st
     return {name: round(value, 4) for name, value in signals.items() if abs(value) >= 0.001}
 
 
-def _confidence(ranked: _Ranked, best_score: float) -> Confidence:
+def _confidence(ranked: Ranked, best_score: float) -> Confidence:
     is_behind = best_score - ranked.score > _FAR_BEHIND
     if ranked.support >= _HIGH and ranked.is_sure and not is_behind and "outdated" not in ranked.signals:
         return "high"
