@@ -111,9 +111,11 @@ class Claim(NamedTuple):
 
 def claim_of(text: str, speaker: str | None) -> Claim:
     person = USER if speaker is None or speaker.casefold() in USERS else speaker.casefold()
+    if len(text) > _LONGEST:
+        return Claim(_digest(person + text.strip()))
     tokens, exact = _tokens(text, person), "".join(_EXACT.findall(text))
     fingerprint = _digest((" ".join(tokens) or text) + exact)
-    if len(text) > _LONGEST or not tokens:
+    if not tokens:
         return Claim(fingerprint)
     timeless = " ".join(token for token in tokens if token not in _OF_TIME)
     timeless = re.sub(r"^(?:you can )?call me ", lambda _: f"{person} is called ", timeless)
