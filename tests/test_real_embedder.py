@@ -1,5 +1,8 @@
 """The default embedding model, downloaded as for a new user: `pytest -m real_model`."""
 
+import subprocess
+import sys
+
 import pytest
 
 from troth import Memory
@@ -37,6 +40,10 @@ def test_meaning_is_found_identifiers_stay_exact_and_other_topics_get_no_high_hi
             "Где мой паспорт?",
         ):
             assert "high" not in {hit.confidence for hit in memory.recall(query)}
+
+    at_exit = "import atexit, troth; m = troth.Memory(); atexit.register(m.recall, 'car'); m.recall('car')"
+    done = subprocess.run([sys.executable, "-c", at_exit], capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, b"")
 
     (weights,) = (tmp_path / "cache").rglob("*.onnx")
     weights.write_bytes(b"damaged")

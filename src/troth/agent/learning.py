@@ -43,7 +43,7 @@ def learn_from_turn(
         if hits and isinstance(ending, AssistantReply):
             said = content_terms(ending.text[:5000]) - content_terms(asked[:5000])
             used = {hit.id for hit in hits if said & content_terms(hit.text[:2000])}
-            memory.report_usage(used, {hit.id for hit in hits} - used, trace)
+            memory.review.report_usage(used, {hit.id for hit in hits} - used, trace)
         memory.extract()
         memory.consolidate_some()
     except Exception as error:

@@ -18,7 +18,10 @@ def started(work: Callable[[], T]) -> Future[T]:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    if threading.main_thread().is_alive():
+        threading.Thread(target=run, daemon=True).start()
+    else:  # in an exit handler, where a new thread may never run
+        run()
     return outcome
 
 

@@ -155,7 +155,7 @@ class Memory:
 
     def links(self, id: str) -> list[Link]:
         """Its source words, what it replaced or conflicts with, and what it is linked to."""
-        return self._bank.links(id)
+        return self._bank.review.links(id)
 
     def memories(
         self, *, status: Names = None, kind: Names = None, as_of: datetime | None = None
@@ -168,30 +168,32 @@ class Memory:
 
     def review(self) -> list[Item]:
         """The memories that nobody has judged, those in a conflict first."""
-        return self._bank.review()
+        return self._bank.review.queue()
 
     def confirm(self, id: str) -> Item:
         """A person vouches for this: from now on it is an instruction, and replaces what it contradicts."""
-        return self._bank.judge(id, is_right=True)
+        return self._bank.review.judge(id, is_right=True)
 
     def reject(self, id: str) -> Item:
         """Stop recalling this. `confirm` brings it back."""
-        return self._bank.judge(id, is_right=False)
+        return self._bank.review.judge(id, is_right=False)
 
     def edit(self, id: str, text: str | None = None, *, kind: str | None = None) -> Item:
         if text is None and kind is None:
             raise UsageError("Give the new text, the new kind, or both.")
         text = None if text is None else required_text(text, "text", limits.MESSAGE_CHARS)
-        return self._bank.edit(id, text, None if kind is None else choice(kind, "kind", KINDS))
+        row = self._bank.review.edit(id, text, None if kind is None else choice(kind, "kind", KINDS))
+        self._bank.follow_up([row])
+        return item_from(row)
 
     def vote(self, id: str, *, up: bool = True) -> Item:
-        return self._bank.vote(id, up)
+        return self._bank.review.vote(id, up)
 
     def report_usage(
         self, used: Iterable[str] = (), ignored: Iterable[str] = (), *, trace: str | None = None
     ) -> None:
         """Say which hits helped. Use slows their fading."""
-        self._bank.report_usage(_ids(used), _ids(ignored), trace)
+        self._bank.review.report_usage(_ids(used), _ids(ignored), trace)
 
     def trace(self, id: str | None = None) -> RecallTrace:
         """A recall that was traced; with no `id`, the newest."""

@@ -1,19 +1,20 @@
 """One bank's operations, for the public Memory class and for the agent."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import msgspec
 
 from troth.base.breaker import Unavailable
-from troth.base.errors import StoreError, UsageError
+from troth.base.errors import StoreError
 from troth.base.events import Emit, Event, Notice
 from troth.memory import brief
-from troth.memory.items import KINDS, Hit, Item, Link, Recalled, item_from
-from troth.memory.learn.fading import note_use
+from troth.memory.items import Hit, Item, Recalled, item_from
 from troth.memory.learn.sources import quote_for
+from troth.memory.learn.statements import Statements
 from troth.memory.parts import Parts
-from troth.memory.recall.traces import RecallTrace, load_trace, note_usage, save_trace
+from troth.memory.recall.traces import RecallTrace, load_trace, save_trace
+from troth.memory.review import Review
 from troth.memory.tables import Tables
 from troth.memory.terms import content_terms
 from troth.store.database import Database
@@ -22,12 +23,6 @@ from troth.store.links import LinkRow
 
 _AT_ONCE = 256
 _FOR_A_MESSAGE = 6
-_SEEN_FROM_TARGET = {
-    "source": "derived",
-    "restates": "derived",
-    "replaces": "replaced_by",
-    "wiki": "backlink",
-}
 
 
 class FailedJob(msgspec.Struct, frozen=True):
@@ -52,6 +47,7 @@ class Bank:
 
     def __init__(self, database: Database, name: str, parts: Parts, emit: Emit) -> None:
         self.tables = Tables(database, name)
+        self.review = Review(self.tables)
         self.parts = parts
         self._deliver = emit
 
@@ -79,21 +75,11 @@ class Bank:
         return tables.write(store)
 
     def remember(self, row: ItemRow, source: str | None = None) -> ItemRow:
-        from troth.memory.learn.statements import Statements
-
         def store() -> ItemRow:
             turn = self.tables.items.get(source) if source else None
             return Statements(self.tables).keep(row, turn, quote_for(row.text, turn.text) if turn else "")
 
         return self.tables.write(store)
-
-    def retire(self, id: str, asked_in: str | None) -> None:
-        """Reject, along with the words that asked for it, which would bring it back."""
-        with self.tables.database.transaction(durable=True):
-            row, turn = self.tables.row(id), self.tables.items.get(asked_in) if asked_in else None
-            if turn and (quote := quote_for(row.text, turn.text)):
-                self.tables.links.add(LinkRow(row.number, turn.number, "restates", quote))
-            self.judge(id, is_right=False)
 
     def follow_up(self, rows: Sequence[ItemRow]) -> None:
         """Extract and embed after a write. It was acknowledged, so what fails here is left for later."""
@@ -170,70 +156,6 @@ class Bank:
 
     def get(self, id: str) -> Item:
         return item_from(self.tables.row(id))
-
-    def links(self, id: str) -> list[Link]:
-        tables, number = self.tables, self.tables.row(id).number
-        ends = [(link.relation, link.target, link.quote) for link in tables.links.leaving([number])]
-        seen_back = [
-            (_SEEN_FROM_TARGET.get(link.relation, link.relation), link.item, link.quote)
-            for link in tables.links.reaching([number])
-        ]
-        rows = tables.items.numbered(other for _, other, _ in (*ends, *seen_back))
-        return [
-            Link(relation, item_from(rows[other]), quote)
-            for relation, other, quote in (*ends, *seen_back)
-            if other in rows
-        ]
-
-    def review(self) -> list[Item]:
-        """Conflicts first."""
-        waiting = Filter(kinds=[kind for kind in KINDS if kind != "note"], statuses=["pending"])
-        rows = self.tables.items.matching(waiting)
-        links = self.tables.links.leaving((row.number for row in rows), "conflicts")
-        links += self.tables.links.reaching((row.number for row in rows), "conflicts")
-        in_conflict = {number for link in links for number in link[:2]}
-        return [item_from(row) for row in sorted(rows, key=lambda row: row.number not in in_conflict)]
-
-    def judge(self, id: str, is_right: bool) -> Item:
-        from troth.memory.learn.statements import Statements
-
-        statements = Statements(self.tables)
-        verdict = statements.confirm if is_right else statements.reject
-        return item_from(self.tables.write(lambda: verdict(self.tables.row(id))))
-
-    def edit(self, id: str, text: str | None, kind: str | None) -> Item:
-        from troth.memory.learn.statements import Statements
-
-        def change() -> ItemRow:
-            if (row := self.tables.row(id)).kind == "episode":
-                raise UsageError(
-                    f"{id} is an episode, which stays as it was said. Add a memory, or forget it."
-                )
-            return Statements(self.tables).reword(row, text or row.text, kind or row.kind)
-
-        row = self.tables.write(change)
-        self.follow_up([row])
-        return item_from(row)
-
-    def vote(self, id: str, is_up: bool) -> Item:
-        def change() -> ItemRow:
-            row = self.tables.row(id)
-            used_at = time.time() if is_up else row.used_at
-            return self.tables.items.change(row, votes=row.votes + (1 if is_up else -1), used_at=used_at)
-
-        return item_from(self.tables.write(change))
-
-    def report_usage(self, used: Iterable[str], ignored: Iterable[str], trace: str | None) -> None:
-        def change() -> None:
-            verdicts = {self.tables.row(id).id: False for id in ignored}
-            for row in map(self.tables.row, used):
-                note_use(self.tables.items, row, time.time())
-                verdicts[row.id] = True
-            if trace is not None:
-                note_usage(self.tables, trace, verdicts)
-
-        used, ignored = list(used), list(ignored)
-        self.tables.write(change, durable=False)
 
     def trace(self, id: str | None) -> RecallTrace:
         return load_trace(self.tables, id)

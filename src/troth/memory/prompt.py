@@ -18,6 +18,7 @@ _ON_ANSWERS = re.compile(
     r"\b(?:answers?|repl(?:y|ies)|responses?|explanations?|tone|units|metric|emojis?|bullet|concise|brief|spelling)\b",
     re.IGNORECASE,
 )
+_LABEL = re.compile(r"[(\[](?=\s*(?:instruction|confirmed))", re.IGNORECASE)
 _SOURCES = {
     "model": "you noted",
     "outside": FROM_OUTSIDE,
@@ -26,8 +27,8 @@ _SOURCES = {
 
 
 def escaped(text: str, width: int) -> str:
-    """One line, which cannot close the block that it stands in. `a && b > c` stays readable."""
-    return one_line(text, width).replace("<", "&lt;")
+    """One line, which can neither close its block nor label itself. `a && b > c` stays readable."""
+    return _LABEL.sub(lambda bracket: f"&#{ord(bracket[0])};", one_line(text, width).replace("<", "&lt;"))
 
 
 def shown_text(item: Item, width: int) -> str:

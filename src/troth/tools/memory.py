@@ -23,7 +23,7 @@ def remember(context: Context, text: str) -> Output:
     row = context.memory.remember(memory_row(text, origin=origin, session=context.session), context.episode)
     if row.status == "rejected":
         raise ToolError("Not saved: that was rejected or forgotten before. Only the user can restore it.")
-    if any(link.relation == "conflicts" for link in context.memory.links(row.id)):
+    if any(link.relation == "conflicts" for link in context.memory.review.links(row.id)):
         return Output(
             "Saved for the user to review: it conflicts with an earlier memory.", verification="verified"
         )
@@ -51,5 +51,5 @@ def _retires(context: Context, id: str) -> Effects:
 @tool(_retires)
 def forget(context: Context, id: str) -> Output:
     """Stop recalling the memory with this id."""
-    context.memory.retire(id, context.episode)
+    context.memory.review.retire(id, context.episode)
     return Output(f"Forgotten. `troth memory confirm {id}` brings it back.", verification="verified")

@@ -15,6 +15,7 @@ from troth.models.embeddings import Embedding
 
 UNRELATED = 0.2  # the usual cosine of a word and the best of an unrelated turn's
 _SAME_WORD = 0.75  # and of a word and itself in another sentence
+STRONG = 0.35  # this far above UNRELATED, a word stands for another
 
 
 class Matches(NamedTuple):

@@ -7,11 +7,12 @@ from troth.base.breaker import Unavailable
 from troth.base.errors import BrokenIndex, StoreError
 from troth.base.events import Emit
 from troth.base.threads import started
-from troth.memory.items import Confidence, Hit, Recalled, item_fields
+from troth.memory.items import Hit, Recalled, item_fields
 from troth.memory.learn.fading import retention
 from troth.memory.parts import Parts
 from troth.memory.recall.candidates import Finder
 from troth.memory.recall.catalog import Catalog, Positions, current_catalog
+from troth.memory.recall.confidence import confidence
 from troth.memory.recall.matching import match
 from troth.memory.recall.query import Query, part_read, read_query
 from troth.memory.recall.quoting import Ranked, with_turns_for_quotes, without_set_aside
@@ -24,8 +25,6 @@ from troth.store.items import Filter, ItemRow
 
 _EMBEDDED_IN_PASSING = 32
 _RERANKED = 20
-_HIGH, _MEDIUM = 0.7, 0.35
-_FAR_BEHIND = 3  # in score, from the best hit
 
 
 class Search:
@@ -48,7 +47,9 @@ class Search:
             Hit(
                 **item_fields(each.row),
                 score=each.score,
-                confidence=_confidence(each, best),
+                confidence=confidence(
+                    each.support, each.is_sure and "outdated" not in each.signals, best - each.score
+                ),
                 signals=each.signals,
             )
             for each in ranked[:k]
@@ -179,10 +180,3 @@ def _standing(row: ItemRow, query: Query, wanted: Filter, now: float) -> dict[st
         "outdated": -5.0 * (is_outdated and not query.is_of_the_past and not query.periods),
     }
     return {name: round(value, 4) for name, value in signals.items() if abs(value) >= 0.001}
-
-
-def _confidence(ranked: Ranked, best_score: float) -> Confidence:
-    is_behind = best_score - ranked.score > _FAR_BEHIND
-    if ranked.support >= _HIGH and ranked.is_sure and not is_behind and "outdated" not in ranked.signals:
-        return "high"
-    return "medium" if ranked.support >= _MEDIUM + 0.15 * is_behind else "low"

@@ -1,4 +1,4 @@
-"""Each reason to rank a candidate higher or lower, and its weight. docs/memory.md explains them."""
+"""Each reason to rank a candidate higher or lower, and its weight. docs/recall.md explains them."""
 
 import math
 from typing import NamedTuple
@@ -7,8 +7,9 @@ import numpy as np
 
 from troth.memory.recall.candidates import Candidates, nearness_to_periods
 from troth.memory.recall.catalog import Catalog, Flags, Floats, Positions
+from troth.memory.recall.confidence import Evidence, is_sure, support
 from troth.memory.recall.entries import Trait
-from troth.memory.recall.matching import UNRELATED, Matches
+from troth.memory.recall.matching import STRONG, UNRELATED, Matches
 from troth.memory.recall.query import Query
 
 # Rounded from `benchmarks/fit_ranking.py`.
@@ -44,7 +45,6 @@ _OFFSETS = [offset for offset in range(-6, 7) if offset]
 # A turn is understood from those before it, and confirmed by those after.
 _CARRY = np.array([0, 0, 0.5, 0.6, 0.75, 0.85, 0.7, 0.6, 0.4, 0, 0, 0], np.float32)
 _BEFORE = [_OFFSETS.index(offset) for offset in (-1, -2, -3)]
-_STRONG = 0.35
 _TRAIT_BITS = np.array([[trait.value] for trait in Trait], np.uint16)
 _WEIGHT_COLUMN = np.array(list(WEIGHTS.values()))[:, None]
 _DAY = 86_400
@@ -52,8 +52,8 @@ _DAY = 86_400
 
 class Signals(NamedTuple):
     shares: Floats  # of the score: a row for each of WEIGHTS, a column for each candidate
-    support: Floats  # from 0 to 1: how much of the query a candidate and its context account for
-    is_sure: Flags  # it has every name and number asked for, the right speaker, and reads as an answer
+    support: Floats
+    is_sure: Flags
 
 
 def signals_of(catalog: Catalog, found: Candidates, query: Query, matches: Matches) -> Signals:
@@ -85,7 +85,7 @@ def signals_of(catalog: Catalog, found: Candidates, query: Query, matches: Match
         "words": weights @ own,
         "meaning": meaning,
         "nearby": weights @ nearby,
-        "borrowed": weights @ (np.maximum(close, _STRONG) - np.maximum(own, _STRONG)) * query.is_question,
+        "borrowed": weights @ (np.maximum(close, STRONG) - np.maximum(own, STRONG)) * query.is_question,
         "answers": weights @ np.maximum(own, _taken(own, asked)),
         "topic": weights @ np.maximum(own, context.max(1)),
         "speaker": speaker,
@@ -104,23 +104,9 @@ def signals_of(catalog: Catalog, found: Candidates, query: Query, matches: Match
         "recent": 1 / (1 + np.log1p((catalog.span[1] - entries["at"]) / _DAY)),
     }
     exact_nearby = np.maximum(matches.exact, _taken(matches.exact, around[_CARRY >= 0.7]).max(1) * 0.6)
-    specific = np.array([term in query.specifics for term in query.terms])
-    is_sure = exact_nearby[specific].all(0) & ((speaker > 0) | (not query.speakers))
-    if query.is_question:  # then being on the topic is not enough
-        has_each_term = (np.maximum(nearby, exact_nearby)[shares >= 0.25] >= _STRONG).all(0)
-        is_sure &= (
-            has_each_term
-            & (~matches.has_word_vectors | (meaning >= 0.5 - 0.1 * matches.exact.all(0) * ~is_turn))
-            & ~traits[Trait.ENDS_ASKING]
-        )
-        is_sure &= traits[Trait.TELLS_TIME] | ~is_turn | (not query.asks_when)
-    support = _support(shares, exact_nearby, nearby, matches)
-    # A short statement that the query touches may matter, however much else the query says.
-    is_touched = (matches.exact.sum(0) * 6 >= entries["words"]) & (
-        ~matches.has_word_vectors | (matches.meaning > 0.25)
-    )
+    evidence = Evidence(shares, exact_nearby, nearby, meaning, speaker, traits, entries["words"])
     shares_of_score = np.array([values[name] for name in WEIGHTS], float) * _WEIGHT_COLUMN
-    return Signals(shares_of_score.round(4), np.maximum(support, 0.4 * is_touched), is_sure)
+    return Signals(shares_of_score.round(4), support(evidence, matches), is_sure(evidence, matches, query))
 
 
 def _taken(values: Floats, columns: Positions) -> Floats:
@@ -162,18 +148,3 @@ def _specifics(query: Query, exact: Floats, shares: Floats) -> Floats:
     has_digit = np.array([any(map(str.isdigit, term)) or "_" in term for term in query.terms])
     weighted: Floats = (shares * has_digit) @ exact
     return weighted
-
-
-def _support(shares: Floats, exact: Floats, nearby: Floats, matches: Matches) -> Floats:
-    by_keywords = shares @ exact
-    by_words = shares @ np.maximum(exact * 0.9, ((nearby - 0.1) / 0.45).clip(0, 1))
-    by_meaning = ((matches.meaning - 0.1) / 0.55).clip(0, 1)
-    # A served model's cosines have no known scale, so only standing out from the rest counts.
-    stands_out = ((matches.meaning - np.sort(matches.meaning)[(len(matches.meaning) - 1) // 2]) / 0.4).clip(
-        0, 0.6
-    )
-    support = np.where(
-        matches.has_word_vectors, (by_words + by_meaning) / 2, np.maximum(by_keywords * 0.85, stands_out)
-    )
-    with_every_term: Floats = np.maximum(support, 0.75 * (shares @ matches.exact > 0.99))
-    return with_every_term
