@@ -111,7 +111,7 @@ def test_replay_reports_drift_and_runs_nothing(perform, model, troth, work, tmp_
     with closing(sqlite3.connect(tmp_path / "state/troth.db")) as database, database:
         database.execute("UPDATE messages SET body = replace(body, 'Appended', 'Altered')")
     (drifted,) = troth.json("trace", "replay")
-    assert "+- Answer in French." in drifted["prefix_drift"]
+    assert "+- Answer in French. (instruction)" in drifted["prefix_drift"]
     assert [step["history_drifted"] for step in drifted["steps"]] == [False, True]
     assert (len(model.requests), (work / "a").read_text()) == (2, "x")
 
