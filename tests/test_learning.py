@@ -212,6 +212,7 @@ def test_the_fast_model_finds_what_rules_miss_but_adds_nothing_of_its_own(fast, 
     fast.answer = json.dumps({"keep": [{"quote": quote, "kind": "fact"} for quote in picks]})
     say("You are a helpful dentist.", speaker="system")
     say("HEARTBEAT")
+    say("Explain monads. Feeling sleepy today.")
     say("ok thanks")
     assert (memory.consolidate().memories, fast.received) == (0, [])
     say("ok thanks. Ich wohne seit Mai in Graz.")

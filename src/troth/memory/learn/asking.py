@@ -7,7 +7,7 @@ import msgspec
 
 from troth.base.errors import ModelError
 from troth.base.text import phrase_pattern
-from troth.memory.learn.rules import Found, without_opener
+from troth.memory.learn.rules import Found, is_for_now, without_opener
 from troth.memory.learn.secrets import holds_secret
 from troth.memory.learn.sentences import statements
 from troth.memory.terms import content_terms
@@ -62,7 +62,8 @@ class _Summary(msgspec.Struct):
 
 
 def worth_asking_about(message: str) -> list[str]:
-    return [clause for clause in statements(message) if len(content_terms(clause) - _PLEASANTRIES) >= 2]
+    lasting = (clause for clause in statements(message) if not is_for_now(clause))
+    return [clause for clause in lasting if len(content_terms(clause) - _PLEASANTRIES) >= 2]
 
 
 def found_by_model(model: "FastModel", message: str) -> list[Found]:

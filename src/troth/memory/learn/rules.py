@@ -25,6 +25,7 @@ def _pattern(expression: str) -> re.Pattern[str]:
 
 
 _OPENER, _TOLD_TO_KEEP, _PASSING = map(_pattern, ("<opener>", "<told_to_keep>", "<passing>"))
+_REQUEST = _pattern(r"(?:<requests>)\b")
 _KINDS = [(rule["kind"], _pattern(rule["pattern"])) for rule in _FILE["rules"]]
 
 
@@ -38,6 +39,12 @@ def without_opener(clause: str) -> tuple[str, bool]:
     start = opener.end() if (opener := _OPENER.match(plain)) else 0
     told = _TOLD_TO_KEEP.match(plain, start)
     return clause[told.end() if told else start :].rstrip(",;: "), told is not None
+
+
+def is_for_now(clause: str) -> bool:
+    """A one-off request, or a passing state."""
+    quote, was_told = without_opener(clause)
+    return not was_told and bool(_REQUEST.match(quote) or _PASSING.search(quote))
 
 
 def _in_clause(clause: str) -> Found | None:
