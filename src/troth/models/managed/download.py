@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import time
+from concurrent.futures import Future
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -14,10 +15,12 @@ from troth.base.errors import TrothError, Unreachable
 from troth.base.events import Emit, Progress
 from troth.base.files import private_folder
 from troth.base.network import describe_network_error, is_loopback
+from troth.base.threads import started
 
 T = TypeVar("T")
 
 _TRIES = 4
+_CHUNKS_HASHED_AT_ONCE = 256
 
 
 class RemoteFile(NamedTuple):
@@ -65,20 +68,20 @@ def download(remote: RemoteFile, target: Path, emit: Emit) -> None:
     private_folder(target.parent)
     partial = target.with_name(f"{target.name}.{remote.checksum[-12:]}.part")
     partial.touch()
-    failures = 0
+    failures, checksum = 0, _Checksum(remote)
     while (had := partial.stat().st_size) < remote.size:
-        problem = _fetch_rest(remote, partial, target.name, emit)
+        problem = _fetch_rest(remote, partial, checksum, target.name, emit)
         failures = failures + 1 if partial.stat().st_size <= had else 0
         if failures == _TRIES:
             raise Unreachable(f"the download of {target.name} stopped ({problem}); run again to resume it")
         time.sleep(0.25 * failures)
-    if _checksum(partial, remote) != remote.checksum:
+    if checksum.of(partial) != remote.checksum:
         partial.unlink()
         raise TrothError(f"{target.name} did not match its checksum and was deleted. Run the command again.")
     partial.replace(target)
 
 
-def _fetch_rest(remote: RemoteFile, partial: Path, label: str, emit: Emit) -> str:
+def _fetch_rest(remote: RemoteFile, partial: Path, checksum: "_Checksum", label: str, emit: Emit) -> str:
     done = partial.stat().st_size
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
     try:
@@ -95,6 +98,7 @@ def _fetch_rest(remote: RemoteFile, partial: Path, label: str, emit: Emit) -> st
             with partial.open("ab" if done else "wb") as file:
                 shown_at = 0.0
                 for chunk in reply.iter_bytes():
+                    checksum.take(chunk, done)
                     done += file.write(chunk)
                     if done >= remote.size or time.monotonic() - shown_at > 0.2:
                         emit(Progress(label, done, remote.size, "bytes"))
@@ -106,11 +110,39 @@ def _fetch_rest(remote: RemoteFile, partial: Path, label: str, emit: Emit) -> st
     return "the server closed the connection early"
 
 
-def _checksum(path: Path, remote: RemoteFile) -> str:
-    method = remote.checksum.partition(":")[0]
-    start = hashlib.sha1(b"blob %d\0" % remote.size) if method == "git" else hashlib.sha256()
-    with path.open("rb") as file:
-        return f"{method}:{hashlib.file_digest(file, lambda: start).hexdigest()}"
+class _Checksum:
+    """Works beside the download, which saves reading gigabytes again. After a restart, it reads the file."""
+
+    def __init__(self, remote: RemoteFile) -> None:
+        self._method = remote.checksum.partition(":")[0]
+        self._start = hashlib.sha1(b"blob %d\0" % remote.size) if self._method == "git" else hashlib.sha256()
+        self._running = self._start.copy()
+        self._taken: int | None = 0
+        self._held: list[bytes] = []
+        self._hashing: Future[None] | None = None
+
+    def take(self, chunk: bytes, offset: int) -> None:
+        if offset != self._taken:
+            self._taken = None
+            return
+        self._taken = offset + len(chunk)
+        self._held.append(chunk)
+        if len(self._held) >= _CHUNKS_HASHED_AT_ONCE:
+            self._wait()
+            piece, self._held = b"".join(self._held), []
+            self._hashing = started(lambda: self._running.update(piece))
+
+    def of(self, path: Path) -> str:
+        if self._taken == path.stat().st_size:
+            self._wait()
+            self._running.update(b"".join(self._held))
+            return f"{self._method}:{self._running.hexdigest()}"
+        with path.open("rb") as file:
+            return f"{self._method}:{hashlib.file_digest(file, lambda: self._start).hexdigest()}"
+
+    def _wait(self) -> None:
+        if self._hashing:
+            self._hashing.result()
 
 
 def _client(url: str, timeout: float) -> httpx2.Client:
