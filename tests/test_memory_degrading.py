@@ -1,3 +1,4 @@
+import random
 import time
 import zlib
 
@@ -106,7 +107,10 @@ def test_a_folder_with_a_damaged_model_is_named_and_left_alone(work, part):
         "DROP TABLE item_index",
         "DROP TABLE item_vectors",
         "INSERT INTO item_terms (item_terms) VALUES ('delete-all')",
-        "UPDATE item_terms_data SET block = randomblob(40)",
+        *(
+            f"UPDATE item_terms_data SET block = x'{random.Random(seed).randbytes(40).hex()}'"
+            for seed in range(6)
+        ),
         "DELETE FROM item_index WHERE item = 1",
         "UPDATE item_index SET entry = x'00' WHERE item = 2",
         "UPDATE item_index SET entry = zeroblob(76)",

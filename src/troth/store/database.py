@@ -154,7 +154,8 @@ class Database:
 
     def _in_words(self, error: apsw.Error) -> StoreError:
         fix = _FIXES.get(type(error), "Run `troth doctor`.")
-        kind = BrokenIndex if "fts5" in str(error) else StoreError  # it can first show at the commit
+        # Damage to FTS5 can first show at the commit, and a damaged length as a lack of memory.
+        kind = BrokenIndex if "fts5" in str(error) or isinstance(error, apsw.NoMemError) else StoreError
         return kind(f"Cannot use the database {self.location}: {error}. {fix}")
 
 
