@@ -19,7 +19,7 @@ from troth.memory.bank import Bank, Status
 from troth.memory.checks import Folder, Names, checked_filter, choice, episode_row, memory_row, whole_number
 from troth.memory.exporting import exported
 from troth.memory.forgetting import Copy, Forgetting
-from troth.memory.items import FORMATS, KINDS, STATUSES, Item, Link, Recalled, item_from
+from troth.memory.items import FORMATS, KINDS, NOT_ALL_EMBEDDED, STATUSES, Item, Link, Recalled, item_from
 from troth.memory.parts import Parts
 from troth.memory.recall.traces import RecallTrace
 from troth.store.database import Database
@@ -128,7 +128,7 @@ class Memory:
             **times,
         )
         hits = self._bank.recall(_query(query), whole_number(k, "k", 1, limits.RECALL_HITS), wanted, trace)
-        if hits.notes and self._repairing.acquire(blocking=False):
+        if NOT_ALL_EMBEDDED in hits.notes and self._repairing.acquire(blocking=False):
             threading.Thread(target=self._repair, daemon=True).start()
         return hits
 

@@ -13,6 +13,10 @@ KINDS = (
 )
 STATUSES = ("pending", "confirmed", "rejected", "superseded")
 CURRENT = ("pending", "confirmed")
+NOT_ALL_EMBEDDED = (
+    "Some items can be found only by keywords until they are embedded. "
+    "That goes on by itself; `troth memory reindex` finishes it."
+)
 OUTCOMES = ("success", "failure")
 FORMATS = ("jsonl", "memory.md", "user.md")
 

@@ -63,7 +63,7 @@ class Database:
         """Every commit survives a killed process; a durable one survives a power cut too."""
         with self._explained():
             if self._connection.in_transaction:
-                with self._connection:  # a savepoint
+                with self._savepoint():
                     yield
                 return
             self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
@@ -79,7 +79,7 @@ class Database:
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Reads that see one state of the database."""
-        with self._explained(), self._connection:
+        with self._explained(), self._savepoint():
             yield
 
     def drop_old_pages(self) -> None:
@@ -143,6 +143,17 @@ class Database:
                     if time.monotonic() > deadline:
                         raise
                     time.sleep(0.02)
+
+    @contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        self._connection.execute("SAVEPOINT part")
+        try:
+            yield
+        except BaseException:
+            if self._connection.in_transaction:  # after some errors, SQLite has rolled everything back
+                self._connection.execute("ROLLBACK TO part; RELEASE part")
+            raise
+        self._connection.execute("RELEASE part")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

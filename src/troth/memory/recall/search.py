@@ -7,7 +7,7 @@ from troth.base.breaker import Unavailable
 from troth.base.errors import BrokenIndex, StoreError
 from troth.base.events import Emit
 from troth.base.threads import started
-from troth.memory.items import Hit, Recalled, item_fields
+from troth.memory.items import NOT_ALL_EMBEDDED, Hit, Recalled, item_fields
 from troth.memory.learn.fading import retention
 from troth.memory.parts import Parts
 from troth.memory.recall.candidates import Finder
@@ -145,10 +145,7 @@ class Search:
             pass
         catalog = current_catalog(self._tables, self._parts)
         if len(catalog.without_vectors) > _EMBEDDED_IN_PASSING:
-            self._notes.append(
-                "Some items can be found only by keywords until they are embedded. "
-                "That goes on by itself; `troth memory reindex` finishes it."
-            )
+            self._notes.append(NOT_ALL_EMBEDDED)
         return catalog
 
     def _reranked(self, ranked: list[Ranked], query: Query) -> list[Ranked]:
