@@ -9,8 +9,8 @@ from troth.base.errors import TrothError
 from troth.base.settings import Settings, load_settings
 from troth.base.text import plural
 from troth.memory.bank import Bank
-from troth.memory.forgetting import AGENTS_BANK
 from troth.memory.parts import Parts
+from troth.memory.tables import AGENTS_BANK
 from troth.models.chat import ChatRequest, UserMessage
 from troth.models.connect import find_running
 from troth.models.managed.catalogue import entry_named, suited_to, weights_path

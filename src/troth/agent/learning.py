@@ -11,9 +11,9 @@ from troth.base.events import AssistantReply, Event, TurnFailed
 from troth.base.text import one_line
 from troth.memory.bank import Bank
 from troth.memory.checks import episode_row
-from troth.memory.forgetting import AGENTS_BANK
 from troth.memory.items import Hit
 from troth.memory.parts import Parts
+from troth.memory.tables import AGENTS_BANK
 from troth.memory.terms import content_terms
 from troth.models.chat import ToolCall, UserMessage
 from troth.store.database import Database
@@ -31,10 +31,7 @@ _log = logging.getLogger("troth")
 def learn_from_turn(
     session: Session, context: Context, ending: Event, hits: Sequence[Hit], trace: str | None
 ) -> None:
-    memory = context.memory
-    asked = next(
-        (message.text for message in reversed(session.messages) if isinstance(message, UserMessage)), ""
-    )
+    memory, asked = context.memory, session.newest_request()
     try:
         if isinstance(ending, AssistantReply):
             memory.record([_turn(session, context, "assistant", ending.text)])

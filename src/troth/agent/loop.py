@@ -48,7 +48,7 @@ class Loop:
         self._context = context
         self._emit = emit
         self._window = Window(model.context)
-        asked = next((m.text for m in reversed(session.messages) if isinstance(m, UserMessage)), "")
+        asked = session.newest_request()
         self._is_question = is_plain_question(asked)
         self._looks_first = model.wants_examples and points_at_unseen(asked, context.workspace)
 

@@ -84,6 +84,9 @@ class Session:
         last = self.messages[-1] if self.messages else AssistantMessage()
         return isinstance(last, AssistantMessage) and not last.calls and not self.setup.unsent
 
+    def newest_request(self) -> str:
+        return next((m.text for m in reversed(self.messages) if isinstance(m, UserMessage)), "")
+
     def counted_messages(self) -> list[Message]:
         return self.messages[self.setup.counted_from :]
 

@@ -11,8 +11,7 @@ from troth.agent.session import Prefix, Session
 from troth.base.errors import UsageError
 from troth.base.events import ApprovalRequested, Emit, Event, Progress, TextDelta, TurnFailed
 from troth.base.text import one_line
-from troth.memory.forgetting import AGENTS_BANK
-from troth.memory.tables import Tables
+from troth.memory.tables import AGENTS_BANK, Tables
 from troth.store.database import Database
 from troth.store.sessions import SessionStore
 from troth.store.traces import TraceStore, TurnRow

@@ -27,8 +27,8 @@ from troth.base.settings import Level, Settings
 from troth.base.text import new_id
 from troth.base.threads import in_background
 from troth.memory.bank import Bank
-from troth.memory.forgetting import AGENTS_BANK
 from troth.memory.parts import Parts
+from troth.memory.tables import AGENTS_BANK
 from troth.models.chat import UserMessage
 from troth.models.connect import connect
 from troth.store.approvals import ApprovalStore

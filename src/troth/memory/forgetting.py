@@ -9,12 +9,10 @@ from troth.base.errors import UsageError
 from troth.base.text import FORGOTTEN, one_line, phrase_pattern, required_text
 from troth.memory.checks import USERS
 from troth.memory.learn.sources import sentences, telling_terms
-from troth.memory.tables import Tables
+from troth.memory.tables import AGENTS_BANK, Tables
 from troth.memory.terms import content_terms
 from troth.store.copies import CopyStore
 from troth.store.items import ItemRow
-
-AGENTS_BANK = "default"
 
 _ECHOES_READ = 5_000
 _LABELS = ("speaker", "session", "ref", "tags", "workspace", "document", "part")
@@ -44,11 +42,12 @@ class Forgetting:
         self._tables.database.drop_old_pages()
 
     def copies(self, text: str) -> list[Copy]:
-        tables, pattern = self._tables, phrase_pattern(_specific(text))
-        found = [
-            ("episode" if row.kind == "episode" else "memory", row.id, row.text)
-            for row in self._holding(pattern)
-        ]
+        pattern = phrase_pattern(_specific(text))
+        return self._copies(text, pattern, self._holding(pattern))
+
+    def _copies(self, text: str, pattern: re.Pattern[str], rows: list[ItemRow]) -> list[Copy]:
+        tables = self._tables
+        found = [("episode" if row.kind == "episode" else "memory", row.id, row.text) for row in rows]
         found += [
             ("recall trace", id, "") for id, body in tables.recalls.every() if pattern.search(_query_of(body))
         ]
@@ -60,9 +59,10 @@ class Forgetting:
         tables, pattern = self._tables, phrase_pattern(_specific(text))
 
         def erase_all() -> list[Copy]:
-            found = self.copies(text)
-            for number in [row.number for row in self._holding(pattern)]:
-                for row in tables.items.numbered([number]).values():  # unless it went with an earlier one
+            rows = self._holding(pattern)
+            found = self._copies(text, pattern, rows)
+            for held in rows:
+                if row := tables.items.with_number(held.number):  # unless it went with an earlier one
                     self._erase_from(row, pattern)
             self._drop_traces([text])
             if tables.bank == AGENTS_BANK:
@@ -102,7 +102,7 @@ class Forgetting:
         tables, terms = self._tables, telling_terms(memory.text)
         speakers = {memory.speaker} if memory.speaker else set(USERS)
         for link in tables.links.leaving([memory.number], "source"):
-            for source in tables.items.numbered([link.target] if link.quote else []).values():
+            if link.quote and (source := tables.items.with_number(link.target)):
                 for reply in tables.items.turns_after(source, 1):
                     self._cut_echo(reply, terms, len(terms) / 2)
                 self._cut(source, [link.quote])
@@ -111,7 +111,7 @@ class Forgetting:
         said = phrase_pattern(memory.text.strip(" .!"))
         holders = tables.index.holders(sorted(terms)[:32], _ECHOES_READ)
         for number in map(int, filter(None, holders.split(","))):
-            for row in tables.items.numbered([number]).values():
+            if row := tables.items.with_number(number):
                 if row.kind == "episode" and row.origin == "user" and row.speaker in speakers:
                     self._cut(row, said.findall(row.text))
                 elif row.kind == "episode":
@@ -133,9 +133,10 @@ class Forgetting:
         for link in tables.links.reaching([row.number]):
             if link.relation in ("source", "restates") and not (link.quote and link.quote in text):
                 tables.links.remove(link)
-                for derived in tables.items.numbered([link.item]).values():
-                    if derived.outcome:  # it sums the turn up. A second fact from the same sentence stays
-                        self._delete(derived)
+                derived = tables.items.with_number(link.item)
+                # One with an outcome sums the turn up. A second fact from the same sentence stays.
+                if derived and derived.outcome:
+                    self._delete(derived)
         self._touched.add(row.id)
         if telling_terms(text):
             tables.rewrite(row, text=text)
@@ -145,10 +146,10 @@ class Forgetting:
     def _delete(self, row: ItemRow) -> None:
         tables, waiting = self._tables, [row.number]
         while waiting:
-            for row in tables.items.numbered([waiting.pop()]).values():
-                waiting += [link.item for link in tables.links.reaching([row.number], "source")]
-                tables.delete(row)
-                self._touched.add(row.id)
+            if doomed := tables.items.with_number(waiting.pop()):
+                waiting += [link.item for link in tables.links.reaching([doomed.number], "source")]
+                tables.delete(doomed)
+                self._touched.add(doomed.id)
 
     def _drop_traces(self, texts: list[str]) -> None:
         patterns = [phrase_pattern(text) for text in texts if text.strip()]

@@ -16,6 +16,8 @@ from troth.store.recalls import RecallStore
 
 T = TypeVar("T")
 
+AGENTS_BANK = "default"
+
 
 class Tables:
     def __init__(self, database: Database, bank: str) -> None:

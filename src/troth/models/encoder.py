@@ -40,16 +40,13 @@ class Encoder:
         self._inputs = [each.name for each in self._session.get_inputs()]
 
     def run(self, ids: Sequence[Sequence[int]], types: Sequence[Sequence[int]] = ()) -> NDArray[np.float32]:
-        """The model's first output. Shorter sequences are padded."""
-        shape = (len(ids), max(map(len, ids)))
+        """The model's first output, for sequences of one length."""
+        tokens = np.array(ids, np.int64)
         given = {
-            name: np.zeros(shape, np.int64) for name in ("input_ids", "attention_mask", "token_type_ids")
+            "input_ids": tokens,
+            "attention_mask": np.ones_like(tokens),
+            "token_type_ids": np.array(types, np.int64) if types else np.zeros_like(tokens),
         }
-        for row, sequence in enumerate(ids):
-            given["input_ids"][row, : len(sequence)] = sequence
-            given["attention_mask"][row, : len(sequence)] = 1
-        for row, sequence in enumerate(types):
-            given["token_type_ids"][row, : len(sequence)] = sequence
         with _running:
             output: NDArray[np.float32] = self._session.run(
                 None, {name: given[name] for name in self._inputs}
@@ -107,10 +104,14 @@ def _weights_in(folder: Path) -> str:
     return next((name for name in _WEIGHTS if (folder / name).is_file()), "")
 
 
+def _is_complete(folder: Path) -> bool:
+    return bool(_weights_in(folder)) and (folder / _TOKENIZER).is_file()
+
+
 def _fetched(name: str, cache: Path, emit: Emit) -> Path:
     is_repository = _REPOSITORY.fullmatch(name) is not None
     folder = cache / "encoders" / name.replace("/", "--") if is_repository else Path(name).expanduser()
-    if _weights_in(folder) and (folder / _TOKENIZER).is_file():
+    if _is_complete(folder):
         return folder
     if not is_repository:
         raise ModelError(f"{name} is neither OWNER/MODEL nor a folder with model.onnx and {_TOKENIZER}")
@@ -141,7 +142,7 @@ def _download(name: str, folder: Path, emit: Emit) -> None:
     from troth.models.hub import repository_files
     from troth.models.managed.download import download, gigabytes
 
-    if _weights_in(folder) and (folder / _TOKENIZER).is_file():
+    if _is_complete(folder):
         return  # another process held the lock
     files = repository_files(name)
     if "onnx" in files:

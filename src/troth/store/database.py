@@ -90,9 +90,7 @@ class Database:
         except StoreError as error:
             raise StoreError(f"It is erased, but the file may still hold remains. {error} {fix}") from error
         deadline = time.monotonic() + _BUSY_SECONDS
-        while self.value(
-            "PRAGMA wal_checkpoint(TRUNCATE)"
-        ):  # 1 while a reader or another checkpoint is in the way
+        while self.value("PRAGMA wal_checkpoint(TRUNCATE)"):  # 1 while something is in the way
             if time.monotonic() > deadline:
                 raise StoreError(f"It is erased, but a reader keeps it in {self.location}-wal. {fix}")
             time.sleep(0.05)

@@ -100,6 +100,9 @@ class ItemStore:
     def get(self, id: str) -> ItemRow | None:
         return next(iter(self._where("id = ?", id)), None)
 
+    def with_number(self, number: int) -> ItemRow | None:
+        return self.numbered([number]).get(number)
+
     def numbered(self, numbers: Iterable[int]) -> dict[int, ItemRow]:
         sql = f"SELECT {_COLUMNS} FROM items WHERE number {AMONG} AND +bank = ?"
         return {row[-1]: ItemRow(*row) for row in self._database.rows(sql, as_list(numbers), self._bank)}

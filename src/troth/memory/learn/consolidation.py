@@ -43,7 +43,7 @@ def summed_up(tables: Tables, summary: ItemRow) -> list[str]:
 
 
 def rewrite_summary(tables: Tables, read: ItemRow, summary: str, records: list[str]) -> None:
-    row = tables.items.numbered([read.number]).get(read.number)
+    row = tables.items.with_number(read.number)
     if row and row.status == "pending" and _is_summary(row) and summed_up(tables, row) == records:
         tables.rewrite(row, text=_headed(str(row.outcome), len(records), summary))
 

@@ -56,7 +56,7 @@ class Extraction:
         tables, model = self._tables, self._parts.fast_model
         if model is None or (job := tables.write(self._claim, durable=False)) is None:
             return False
-        if (row := tables.items.numbered([job.item]).get(job.item)) is None:
+        if (row := tables.items.with_number(job.item)) is None:
             return True
         try:
             store: Callable[[], object]
@@ -83,7 +83,7 @@ class Extraction:
 
     def _keep(self, read: ItemRow, findings: list[Found]) -> list[ItemRow]:
         tables = self._tables
-        episode = tables.items.numbered([read.number]).get(read.number) if findings else None
+        episode = tables.items.with_number(read.number) if findings else None
         if episode is None or episode.status == "rejected":
             return []
         links = tables.links.reaching([episode.number], "source")

@@ -108,13 +108,12 @@ class Finder:
         """Who holds any term, the share of the terms' weight that each holds, and each term's rarity."""
         catalog, allowed, terms = self._catalog, self._allowed, list(self._query.terms)
         limit = -1 if allowed is not None else max(500, _POSTINGS // len(terms))
-        postings, counts = [self._holders([term], limit) for term in terms], []
-        for (
-            held
-        ) in postings:  # of a common term only the newest holders are read, which shows how dense it is
-            counts.append(
-                len(held) * catalog.size / (catalog.size - held.min()) if len(held) == limit else len(held)
-            )
+        postings = [self._holders([term], limit) for term in terms]
+        # Of a common term only the newest holders are read, which shows how dense it is.
+        counts = [
+            len(held) * catalog.size / (catalog.size - held.min()) if len(held) == limit else len(held)
+            for held in postings
+        ]
         rarity = np.array([math.log(1 + (catalog.size - count + 0.5) / (count + 0.5)) for count in counts])
         weights = list(rarity / (rarity[np.array(counts) > 0].sum() or 1))
 
