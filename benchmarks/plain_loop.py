@@ -16,6 +16,8 @@ from pathlib import Path
 
 import httpx2
 import msgspec
+from troth.store.changes import ChangeStore
+from troth.trust.undo import Journal
 
 from troth.agent.prompt import message_context
 from troth.base.errors import TrothError
@@ -23,14 +25,12 @@ from troth.base.settings import load_settings
 from troth.memory.bank import Bank
 from troth.models.chat import ToolCall
 from troth.models.text_calls import calls_in, split_markup
-from troth.store.changes import ChangeStore
 from troth.store.database import Database
 from troth.store.sessions import SessionRow, SessionStore
 from troth.store.traces import TraceStore
 from troth.tools.paging import Pager
 from troth.tools.registry import Registry
 from troth.tools.tool import Context
-from troth.trust.undo import Journal
 from troth.trust.workspace import Workspace
 
 _CARD = "HuggingFaceTB/SmolLM2-1.7B-Instruct/resolve/main/README.md"

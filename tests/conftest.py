@@ -7,7 +7,7 @@ import time
 import pytest
 from hypothesis import HealthCheck, settings
 from loopback import Loopback
-from scripted import LlamaServer, OllamaServer, OpenAIServer
+from scripted import LlamaServer, OllamaServer, OpenAIServer, call
 
 from troth import Agent, Memory
 
@@ -111,6 +111,48 @@ def perform(model):
     def run(*steps, prompt="Go.", **options):
         model.will(*steps, "Done.")
         return [event for event in Agent(**options).stream(prompt) if event.type == "tool_call_result"]
+
+    return run
+
+
+@pytest.fixture
+def outside(tmp_path):
+    folder = tmp_path / "outside"
+    folder.mkdir()
+    (folder / "private.txt").write_text("private words")
+    return folder
+
+
+@pytest.fixture
+def verdict(model):
+    def judge(step, prompt="Go.", **options):
+        model.will(step, "Done.")
+        events = {event.type: event for event in Agent(**options).stream(prompt)}
+        return "asks" if "approval_requested" in events else events["tool_call_result"].status
+
+    return judge
+
+
+@pytest.fixture(scope="session")
+def sandbox(tmp_path_factory):
+    """Skips a test where the machine has no sandbox. `.ci/run` installs one, and lets no test skip."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("TROTH_")}
+    environment["TROTH_HOME"] = str(tmp_path_factory.mktemp("state"))
+    status = [sys.executable, "-m", "troth", "trust", "status", "--json"]
+    if not json.loads(subprocess.run(status, env=environment, capture_output=True).stdout)["sandbox"]:
+        (pytest.fail if os.environ.get("REQUIRE_SANDBOX") else pytest.skip)("no sandbox; see troth doctor")
+
+
+@pytest.fixture
+def shell(sandbox, model):
+    """Runs commands in one turn at level supervised. Gives the last result, or the request for approval."""
+
+    def run(*commands, prompt="Go.", tool="shell", **options):
+        model.will(*(call(tool, command=command) for command in commands), "Done.")
+        events = list(Agent(**{"level": "supervised"} | options).stream(prompt))
+        if events[-1].type == "approval_requested":
+            return events[-1]
+        return [event for event in events if event.type == "tool_call_result"][-1]
 
     return run
 

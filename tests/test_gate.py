@@ -12,34 +12,16 @@ from troth import Agent, TrothError
 TOUCH = call("shell", command="touch ran")
 
 
-@pytest.fixture
-def outside(tmp_path):
-    folder = tmp_path / "outside"
-    folder.mkdir()
-    (folder / "private.txt").write_text("private words")
-    return folder
-
-
-@pytest.fixture
-def verdict(model):
-    def judge(step, prompt="Go.", **options):
-        model.will(step, "Done.")
-        events = {event.type: event for event in Agent(**options).stream(prompt)}
-        return "asks" if "approval_requested" in events else events["tool_call_result"].status
-
-    return judge
-
-
 @pytest.mark.parametrize(
     ("level", "expected"),
     [
         ("student", "ok ok denied denied denied denied denied"),
         ("intern", "ok ok ok ok asks asks asks"),
-        ("supervised", "ok ok ok ok ok asks asks"),
+        ("supervised", "ok ok ok ok ok ok asks"),
         ("autonomous", "ok ok ok ok ok ok ok"),
     ],
 )
-def test_each_level_runs_its_own_risks(verdict, site, outside, level, expected):
+def test_each_level_runs_its_own_risks(sandbox, verdict, site, outside, level, expected):
     site.routes["/"] = Response("A page.")
     steps = [
         call("find_files"),
@@ -50,7 +32,7 @@ def test_each_level_runs_its_own_risks(verdict, site, outside, level, expected):
         TOUCH,
         call("write_file", path=str(outside / "a"), content="x"),
     ]
-    assert [verdict(step, level=level) for step in steps] == expected.split()
+    assert [verdict(step, site.url, level=level) for step in steps] == expected.split()
 
 
 @pytest.mark.parametrize("level", ["intern", "autonomous"])

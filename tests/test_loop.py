@@ -37,7 +37,9 @@ def test_reads_in_a_batch_run_side_by_side(perform, site):
         return Response(request.path)
 
     site.routes = {"/a": page, "/b": page}
-    results = perform([call("fetch_url", url=site.url + path) for path in site.routes], level="supervised")
+    results = perform(
+        [call("fetch_url", url=site.url + path) for path in site.routes], prompt=site.url, level="supervised"
+    )
     assert [result.text for result in results] == ["/a", "/b"]
 
 

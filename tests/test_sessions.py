@@ -5,12 +5,13 @@ from contextlib import closing
 
 import pytest
 from loopback import Response, sse
-from processes import has_ended
+from processes import Sleeper
 from scripted import call
 
 from troth import Agent, Memory, TrothError
 
-SLOW = call("shell", command="echo ran >> log; sleep 300 & echo $! > pid.part; mv pid.part pid; wait")
+SLEEPER = Sleeper()
+SLOW = call("shell", command=f"echo ran >> log; {SLEEPER} & wait")
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def busy(model, troth, work, eventually):
         ]
     )
     process = troth.start("run", "Go.", "--session", "s", "--level", "autonomous")
-    eventually((work / "pid").exists)
+    eventually(SLEEPER.is_running)
     yield process
     process.kill()
     process.communicate()
@@ -42,7 +43,7 @@ def test_a_session_resumes_by_name_or_as_the_latest(model, troth):
 
 def test_after_kill_9_nothing_runs_twice_unasked(busy, model, work, eventually):
     busy.kill()
-    eventually(lambda: has_ended(int((work / "pid").read_text())))
+    eventually(SLEEPER.has_ended)
     model.will(SLOW)
     result = Agent(session="s", level="autonomous").run("Go on.")
     first, slow, last = model.told()
@@ -64,7 +65,7 @@ def test_a_killed_turn_goes_on_with_the_calls_that_had_not_begun(busy, model, tr
 def test_ctrl_c_ends_the_command_and_keeps_the_session(busy, model, troth, work, eventually, stop):
     busy.send_signal(stop)
     assert busy.wait(30) == 130
-    eventually(lambda: has_ended(int((work / "pid").read_text())))
+    eventually(SLEEPER.has_ended)
     assert troth.json("trace", "list")[0]["status"] == "cancelled"
     model.will("Still here.")
     assert Agent(session="s").run("Hello?").text == "Still here."

@@ -4,21 +4,25 @@ import asyncio
 import os
 import queue
 import threading
+import weakref
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from troth.agent.learning import IdleWork
+from troth.agent.session import Amounts
 from troth.agent.turn import TurnRequest, run_turn
 from troth.base import limits
-from troth.base.errors import TrothError, UsageError
+from troth.base.errors import ToolError, TrothError, UsageError
 from troth.base.events import ApprovalRequested, AssistantReply, Event, TurnFailed
 from troth.base.settings import Level, load_settings
 from troth.base.text import new_id, required_text
 from troth.memory.parts import Parts
 from troth.store.database import Database
+from troth.tools.registry import Registry
 from troth.trust.approvals import Answer, pending_approval
+from troth.trust.commands.workshop import Workshop
 from troth.trust.workspace import existing_folder
 
 Folder = str | os.PathLike[str]
@@ -37,6 +41,7 @@ class Agent:
     """One session with the agent. Arguments left out come from the settings.
 
     `approve` is asked about each call above the level. Without it, such a call waits for `answer`.
+    `approver` is whom the audit log and receipts name for those answers.
     """
 
     def __init__(
@@ -50,6 +55,11 @@ class Agent:
         model_url: str | None = None,
         model: str | None = None,
         approve: Callable[[ApprovalRequested], Answer] | None = None,
+        approver: str = "program",
+        tools: Sequence[str] | None = None,
+        max_calls: int | None = None,
+        max_seconds: float | None = None,
+        max_tokens: int | None = None,
     ) -> None:
         if isinstance(add_dirs, str | os.PathLike):
             raise UsageError("add_dirs must be a list of folders.")
@@ -57,6 +67,9 @@ class Agent:
         self._approve = approve
         self._parts = Parts(self._settings)
         self._idle_work = IdleWork(self._parts)
+        self._approver = required_text(approver, "approver", limits.NAME_CHARS)
+        self._workshop = Workshop(self._settings)
+        weakref.finalize(self, self._workshop.close)  # also at exit
         if cwd is None and session is None:  # a stored session would bring its own folder
             cwd = "."
         self.session = (
@@ -70,6 +83,8 @@ class Agent:
             added_folders=tuple(str(existing_folder(os.fspath(folder))) for folder in add_dirs),
             level=level,
             max_steps=max_steps,
+            tools=None if tools is None else _known_tools(tools),
+            budget=_budget(max_calls, max_seconds, max_tokens),
         )
 
     def run(self, prompt: str | None = None, *, material: str = "") -> Result:
@@ -99,20 +114,22 @@ class Agent:
             owner = pending_approval(database, approval).session
         if owner != self.session:
             raise UsageError(f"Approval {approval} belongs to another session. Use Agent(session={owner!r}).")
-        return self._until_settled(TurnRequest(session=self.session, answer=(approval, answer)))
+        return self._until_settled(
+            TurnRequest(session=self.session, answer=(approval, answer, self._approver))
+        )
 
     def _until_settled(self, request: TurnRequest) -> Events:
         while True:
             last = yield from self._events(request)
             if not (isinstance(last, ApprovalRequested) and self._approve):
                 return
-            request = TurnRequest(session=self.session, answer=(last.id, self._approve(last)))
+            request = TurnRequest(session=self.session, answer=(last.id, self._approve(last), self._approver))
 
     def _events(self, request: TurnRequest) -> Generator[Event, None, Event | None]:
         # The turn has a thread of its own, so this also works where an event loop is already running.
         inbox: queue.SimpleQueue[Event | BaseException | None] = queue.SimpleQueue()
         loop = asyncio.new_event_loop()
-        task = loop.create_task(run_turn(request, self._settings, self._parts, inbox.put))
+        task = loop.create_task(run_turn(request, self._parts, self._workshop, inbox.put))
 
         def work() -> None:
             try:
@@ -138,3 +155,24 @@ class Agent:
         if isinstance(last, AssistantReply) and self._settings.level != "student":
             self._idle_work.start()
         return last
+
+
+def _known_tools(names: Sequence[str]) -> list[str]:
+    if isinstance(names, str):
+        raise UsageError("tools must be a list of names.")
+    registry = Registry()
+    try:
+        return [registry.find(str(name)).name for name in names]
+    except ToolError as error:
+        raise UsageError(str(error)) from error
+
+
+def _budget(calls: int | None, seconds: float | None, tokens: int | None) -> Amounts | None:
+    for name, value, kind in (
+        ("calls", calls, int),
+        ("seconds", seconds, int | float),
+        ("tokens", tokens, int),
+    ):
+        if value is not None and not (isinstance(value, kind) and 0 < value < 10**15):
+            raise UsageError(f"max_{name} must be a number above 0, not {value!r}.")
+    return Amounts(int(calls or 0), seconds or 0, int(tokens or 0)) if calls or seconds or tokens else None

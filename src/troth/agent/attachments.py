@@ -5,9 +5,11 @@ import re
 from troth.agent.questions import is_plain_question
 from troth.base.errors import ToolError
 from troth.base.text import well_formed
+from troth.models.chat import ToolCall
 from troth.tools.files import read_file
 from troth.tools.tool import Context, Output
 from troth.tools.walk import entries, listed_name
+from troth.trust.effects import Effects
 from troth.trust.workspace import Workspace
 
 _FILE_NAME = re.compile(r"""["'`]([^"'`\n]{1,200}\.\w{1,10})["'`]|(?<![\w./:-])([\w./-]{0,200}\w)""")
@@ -16,7 +18,7 @@ _ROOM = 3_000  # bytes in all; a larger file is left for the model to read or se
 
 
 def named_files(message: str, context: Context) -> dict[str, str]:
-    """By path, as read_file shows them. Only what every level may read: files inside the workspace.
+    """By path, as read_file shows them. Only files inside the workspace that the gate allows unasked.
 
     This does not count as a read for write_file, whose refusal steers the model to a smaller change.
     """
@@ -26,8 +28,13 @@ def named_files(message: str, context: Context) -> dict[str, str]:
     found: dict[str, str] = {}
     for name in dict.fromkeys([*written_out, *_hinted_at(message, workspace)]):
         try:
-            file = workspace.target(name).real
-            if not workspace.contains(file) or workspace.hides(file) or workspace.show(file) in found:
+            file = (target := workspace.target(name)).real
+            if not workspace.contains(file) or workspace.show(file) in found:
+                continue
+            if (
+                context.gate.decide(ToolCall("", "read_file", {}), Effects(reads=(target,))).verdict
+                != "allow"
+            ):
                 continue
             if not file.is_file() or (size := file.stat().st_size) > room:
                 continue
@@ -36,7 +43,7 @@ def named_files(message: str, context: Context) -> dict[str, str]:
             continue
         assert isinstance(output, Output)
         room -= size
-        found[workspace.show(file)] = well_formed(output.text)
+        found[workspace.show(file)] = context.masker.mask(well_formed(output.text))
     return found
 
 

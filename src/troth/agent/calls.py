@@ -1,145 +1,184 @@
-"""Running one step's calls: through the gate, reads side by side, changes in order."""
+"""Running one step's calls: reads side by side, changes in order, each with a stored result."""
 
 import asyncio
-import inspect
-from collections.abc import Awaitable
-from typing import Any, NamedTuple
 
 import msgspec
 
+from troth.agent.clearance import Assessment, Clearance, Cleared, Job
+from troth.agent.performing import describe, perform
 from troth.agent.repeats import warning_for
 from troth.agent.session import Session, answered_calls, fingerprint
-from troth.base.errors import StoreError, ToolError, TrothError, describe_os_error
-from troth.base.events import CallStatus, Emit, MalformedCall, ToolCallResult, ToolCallStarted, Verification
+from troth.agent.steering import Steering
+from troth.base.errors import StoreError, TrothError
+from troth.base.events import CallStatus, Emit, Notice, ToolCallResult, ToolCallStarted
+from troth.base.settings import LEVELS
 from troth.base.text import well_formed
-from troth.base.threads import in_background
-from troth.memory.prompt import FROM_OUTSIDE
 from troth.models.chat import AssistantMessage, ToolCall, ToolResult
 from troth.store.approvals import Approval
 from troth.store.sessions import SessionStore
-from troth.tools.tool import Context, Output, Tool
-from troth.trust.gate import Gate
+from troth.tools.tool import Context, Output
+from troth.trust.audit import Audit, digest_of
+from troth.trust.levels import Standing
+from troth.trust.receipts import Receipts
 
 _UNKNOWN = (
     "Outcome unknown: troth was stopped while this call ran, so it may have taken effect. "
     "Check before you repeat it."
 )
-_NEVER_APPROVED = "Not run. By policy this needs the user's approval, and none was given."
-_NEVER_RAN = "Not run: the turn was stopped before this call."
-
-
-class _Job(NamedTuple):
-    call: ToolCall
-    tool: Tool
-    arguments: dict[str, Any]
-    changes: bool
 
 
 class Calls:
     def __init__(
-        self, session: Session, store: SessionStore, gate: Gate, context: Context, emit: Emit
+        self,
+        session: Session,
+        store: SessionStore,
+        clearance: Clearance,
+        context: Context,
+        steering: Steering,
+        books: tuple[Audit, Receipts, Standing],
+        emit: Emit,
     ) -> None:
-        self._session = session
-        self._store = store
-        self._gate = gate
-        self._context = context
-        self._emit = emit
+        self._session, self._store, self._clearance = session, store, clearance
+        self._context, self._steering, self._emit = context, steering, emit
+        self._audit, self._receipts, self._standing = books
         self._in_doubt: set[bytes] = set()
+        self._failed: set[bytes] = set()
         self._taken_in = 0
 
     async def run(self) -> Approval | None:
-        """Give every open call a result, or stop at the first that needs an approval."""
+        """Give every open call a result, or stop at the first that needs an approval or may not begin."""
         self._take_in_history()
-        reads: list[_Job] = []
-        for call in self._session.open_calls():
-            plan = self._plan(self._context.registry.unwrap(call))
-            if isinstance(plan, _Job) and not plan.changes:
-                reads.append(plan)
-                continue
-            await self._run_together(reads)
-            reads = []
-            if isinstance(plan, Approval):
-                return plan
-            if isinstance(plan, ToolResult):
-                self._finish(plan)
-                continue
-            self._store.mark_started(self._session.name, call.id)
-            await self._run_together([plan])
-        await self._run_together(reads)
-        return None
+        reads: list[Job] = []
+        for call in map(self._context.registry.unwrap, self._session.open_calls()):
+            if not await self._steering.lets_call_begin(waiting=len(reads)):
+                break
+            cleared = await self._clear(call, only_a_read=bool(reads))
+            if reads and not isinstance(cleared, Job):
+                if waiting := await self._run_together(reads):
+                    return waiting
+                reads, cleared = [], cleared or await self._clear(call, only_a_read=False)
+            if isinstance(cleared, Approval):
+                return cleared
+            if isinstance(cleared, ToolResult):
+                self._finish(cleared)
+            elif cleared and cleared.effects.changes_nothing:
+                reads.append(cleared)
+            elif cleared:
+                self._store.mark_started(self._session.name, call.id)
+                if waiting := await self._run_together([cleared]):
+                    return waiting
+        return await self._run_together(reads)
 
-    def abandon(self, awaited_approval: bool) -> None:
-        """Close an earlier turn's open calls without running them."""
+    def abandon(self, status: CallStatus, why: str) -> None:
+        """Close the open calls without running them."""
         for call in self._session.open_calls():
-            status: CallStatus = "denied" if awaited_approval else "error"
-            result = ToolResult(
-                call.id, call.name, status, _NEVER_APPROVED if awaited_approval else _NEVER_RAN
+            self._finish(self._cut_off(call) or ToolResult(call.id, call.name, status, why))
+
+    async def _clear(self, call: ToolCall, only_a_read: bool) -> Cleared | None:
+        """None for all but an allowed read, if `only_a_read`: the reads before it must finish first."""
+        mark = fingerprint(call)
+        try:
+            found = self._cut_off(call) or await self._clearance.assess(
+                call, mark in self._in_doubt, only_a_read
             )
-            self._finish(self._cut_off(call) or result)
-
-    def _plan(self, call: ToolCall) -> _Job | ToolResult | Approval:
-        if cut_off := self._cut_off(call):
-            return cut_off
-        try:
-            if call.malformed:
-                raise ToolError(call.malformed)
-            tool = self._context.registry.find(call.name)
-            arguments = tool.check(call.arguments)
-        except ToolError as error:
-            self._emit(MalformedCall(str(error)))
-            return ToolResult(call.id, call.name, "error", str(error))
-        try:
-            effects = tool.effects(self._context, **arguments)
-            decision = self._gate.decide(call, effects, may_repeat=fingerprint(call) in self._in_doubt)
+            is_read = (
+                isinstance(found, Assessment)
+                and found.effects.changes_nothing
+                and found.decision.verdict == "allow"
+            )
+            if only_a_read and not is_read:
+                return None
+            return (
+                await self._clearance.conclude(found, mark in self._failed)
+                if isinstance(found, Assessment)
+                else found
+            )
         except StoreError:
             raise
         except (TrothError, OSError) as error:
-            return ToolResult(call.id, call.name, "error", _describe(error))
-        if decision.verdict == "deny":
-            return ToolResult(call.id, call.name, "denied", well_formed(decision.reason))
-        return decision.approval or _Job(call, tool, arguments, changes=not effects.changes_nothing)
+            return None if only_a_read else ToolResult(call.id, call.name, "error", describe(error))
 
     def _cut_off(self, call: ToolCall) -> ToolResult | None:
         if not self._store.was_started(self._session.name, call.id):
             return None
         return ToolResult(call.id, call.name, "error", _UNKNOWN, outcome_unknown=True)
 
-    async def _run_together(self, jobs: list[_Job]) -> None:
+    async def _run_together(self, jobs: list[Job]) -> Approval | None:
         for job in jobs:
-            self._emit(ToolCallStarted(job.call.id, job.tool.name, job.call.arguments))
-        outputs = await asyncio.gather(*map(self._perform, jobs))
-        for job, output in zip(jobs, outputs, strict=True):
-            page = self._context.pager.first_page(well_formed(output.text), output.seen, output.end_matters)
-            status: CallStatus = "error" if output.failed else "ok"
-            changed = job.changes and not output.failed
-            if changed:
-                self._context.seen |= page.seen
-            result = ToolResult(
-                job.call.id, job.tool.name, status, page.text, seen=page.seen, changed=changed
-            )
-            self._finish(result, output.verification)
-
-    async def _perform(self, job: _Job) -> Output:
-        def start() -> Output | Awaitable[Output]:
-            return job.tool.run(self._context, **job.arguments)
-
+            self._emit(ToolCallStarted(job.call.id, job.call.name, job.call.arguments))
         try:
-            # A change runs on this thread, where Ctrl-C cannot leave it half done.
-            runs_here = job.changes or inspect.iscoroutinefunction(job.tool.run)
-            output = start() if runs_here else await in_background(start)
-            return output if isinstance(output, Output) else await output
-        except StoreError:
+            outputs = await asyncio.gather(*(perform(job, self._context) for job in jobs))
+        except asyncio.CancelledError:
+            self._complete(jobs, [None] * len(jobs))
             raise
-        except Exception as error:  # whatever a tool raises, its call gets a result
-            return Output(_describe(error), failed=True)
+        self._complete(jobs, list(outputs))
+        while self._context.workshop.warnings:
+            self._emit(Notice(self._context.workshop.warnings.pop(0), "warning"))
+        for job, output in zip(jobs, outputs, strict=True):
+            if waiting := self._take_output(job, output):
+                return waiting
+        return None
 
-    def _finish(self, result: ToolResult, verification: Verification = "unverified") -> None:
-        result = msgspec.structs.replace(
-            result, warning=warning_for(result, self._session.counted_messages())
+    def _complete(self, jobs: list[Job], outputs: list[Output | None]) -> None:
+        for job, output in zip(jobs, outputs, strict=True):
+            if job.intent:
+                status = "interrupted" if output is None else "failed" if output.failed else "executed"
+                self._receipts.complete(job.intent, status, well_formed(output.text) if output else "")
+
+    def _take_output(self, job: Job, output: Output) -> Approval | None:
+        context, call = self._context, job.call
+        if source := output.source:
+            context.gate.provenance.take(msgspec.structs.replace(source, name=self._clean(source.name)))
+        page = context.pager.first_page(self._clean(output.text), output.seen, output.end_matters)
+        status: CallStatus = "error" if output.failed else "ok"
+        text = page.text
+        with self._store.together():
+            sequel = self._clearance.after_obstacles(job, output, text) if output.obstacles else None
+            if isinstance(sequel, Approval):
+                self._store.unmark_started(self._session.name, call.id)
+                self._session.save()
+                return sequel
+        if sequel:
+            status, text = "denied", f"{self._clean(sequel)}\n{text}"
+        changed = not job.effects.changes_nothing and status == "ok"
+        if changed:
+            context.seen |= page.seen
+        result = ToolResult(call.id, call.name, status, text, seen=page.seen, changed=changed)
+        self._finish(result, output, counts=job.effects.memory is None)
+        return None
+
+    def _finish(self, result: ToolResult, output: Output | None = None, counts: bool = False) -> None:
+        """`counts`: towards the level."""
+        verification = output.verification if output else "unverified"
+        result.text = result.text if output else self._clean(result.text)
+        result.warning = warning_for(result, self._session.counted_messages())
+        mark = verification if counts and verification != "unverified" else None
+        with self._store.together():
+            self._session.append(result)
+            self._session.setup.spent.calls += 1
+            self._session.save()
+            outcome = {
+                "status": result.status,
+                "verification": verification,
+                "result": digest_of(result.text),
+            }
+            self._audit.add("outcome", mark, call=result.call, **outcome)
+        changes = self._clean(output.changes) if output else ""
+        self._emit(
+            ToolCallResult(result.call, result.tool, result.status, verification, result.text, changes)
         )
-        self._session.append(result)
-        self._context.has_outside_text |= _is_outside_text(result)
-        self._emit(ToolCallResult(result.call, result.tool, result.status, verification, result.text))
+        if mark == "failed_verification":
+            self._review_level()
+
+    def _review_level(self) -> None:
+        gate, saved = self._context.gate, self._standing.level
+        if news := self._standing.review():
+            self._emit(Notice(news, "warning"))
+            if gate.level == saved:
+                gate.level = self._session.setup.level = LEVELS[LEVELS.index(saved) - 1]
+
+    def _clean(self, text: str) -> str:
+        return self._context.masker.mask(well_formed(text))
 
     def _take_in_history(self) -> None:
         """What the model knew when it made the open calls. A read in the same step comes too late."""
@@ -149,22 +188,11 @@ class Calls:
         )
         for _, call, result in answered_calls(messages[self._taken_in : newest]):
             self._context.seen |= result.seen
-            self._context.has_outside_text |= _is_outside_text(result)
             mark = fingerprint(self._context.registry.unwrap(call))
             if result.outcome_unknown:
                 self._in_doubt.add(mark)
             elif result.changed:
                 self._in_doubt.discard(mark)
+            elif result.status == "error":
+                self._failed.add(mark)
         self._taken_in = newest
-
-
-def _is_outside_text(result: ToolResult) -> bool:
-    if result.tool == "recall":
-        return FROM_OUTSIDE in result.text
-    return result.tool in ("fetch_url", "shell") and result.status != "denied"
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, OSError):
-        return well_formed(describe_os_error(error))
-    return well_formed(str(error) if isinstance(error, TrothError) else f"The tool failed: {error!r}")

@@ -21,6 +21,9 @@ from troth.models.managed.service import running_server
 from troth.models.managed.weights import checked_gguf, downloaded_choice
 from troth.models.openai import OpenAIModel
 from troth.store.database import Database
+from troth.trust.receipts import load_manifest
+from troth.trust.sandbox.choice import choose_sandbox
+from troth.trust.workspace import Workspace
 
 _COMFORTABLE_CONTEXT = 4096
 _USUAL_BACKLOG = 32
@@ -43,11 +46,38 @@ def run_checks() -> Iterator[Check]:
     yield (store := _store(settings))
     if store.status == "ok":
         yield _memory(settings)
+    yield sandbox_check(settings)
+    if settings.receipts != "off":
+        yield _manifest(settings)
     try:
         server = asyncio.run(_server(settings))
         yield from [server] if server else _managed(settings)
     except TrothError as error:
         yield Check("model", "failed", str(error))
+
+
+def sandbox_check(settings: Settings) -> Check:
+    workspace = Workspace(".", [], settings)
+    backend, problem = choose_sandbox(settings, workspace)
+    if backend is None:
+        return Check("sandbox", "warning", f"none, so each command counts as risk 4. {problem}")
+    engines = [
+        name for name in ("podman", "docker") if backend.uses_host_programs and workspace.program(name)
+    ]
+    offer = (
+        f'. {engines[0]} is installed: sandbox = "{engines[0]}" with a sandbox_image uses it'
+        if engines
+        else ""
+    )
+    return Check("sandbox", "ok", backend.name + offer)
+
+
+def _manifest(settings: Settings) -> Check:
+    try:
+        version = load_manifest(settings).version
+    except TrothError as error:
+        return Check("receipts", "failed" if settings.receipts == "enforce" else "warning", str(error))
+    return Check("receipts", "ok", f"{settings.receipts}, manifest version {version}")
 
 
 def _store(settings: Settings) -> Check:

@@ -5,6 +5,7 @@ import msgspec
 from troth.agent.attachments import named_files
 from troth.agent.examples import EXAMPLES
 from troth.agent.prompt import message_context
+from troth.agent.proposals import proposed_rules
 from troth.agent.questions import is_plain_question
 from troth.agent.recollection import Recollection
 from troth.agent.session import Session
@@ -13,7 +14,9 @@ from troth.base.events import Emit, FilesAttached, MemoryRecalled, Notice
 from troth.base.text import one_line
 from troth.memory.checks import episode_row
 from troth.models.chat import ChatModel, UserMessage
+from troth.tools.memory import served
 from troth.tools.tool import Context
+from troth.trust.provenance import Source
 
 _REMINDER_CHARS = 300
 
@@ -27,11 +30,23 @@ def take_in(
     emit: Emit,
 ) -> None:
     workspace, setup = context.workspace, session.setup
+    if setup.level != "student":
+        turn = episode_row({"session": session.name, "speaker": "user", "text": words.text})
+        context.memory.record([turn._replace(workspace=session.workspace)])
+        setup.episode = context.episode = turn.id
+        for proposal in proposed_rules(words.text, context):
+            emit(proposal)
+        context.gate.refresh()
     if recalled.hits:
         emit(MemoryRecalled([hit.id for hit in recalled.hits], recalled.trace))
-    files = named_files(words.text, context) if model.wants_examples else {}
+    if recalled.hits or recalled.briefed:
+        setup.provenance.take(served([*recalled.hits, *recalled.briefed], context))
+    with context.workshop.frozen():
+        files = named_files(words.text, context) if model.wants_examples else {}
     if files:
         emit(FilesAttached(list(files)))
+    for name in [*files, *["the text that came with a message"] * bool(words.material)]:
+        setup.provenance.take(Source(name))
     folders = [str(folder) for folder in (workspace.root, *workspace.added)]
     surroundings = message_context(
         workspace, recalled.lines, setup.described != folders, model.wants_examples
@@ -45,11 +60,9 @@ def take_in(
     if (text, material) != (words.text, words.material):
         emit(Notice("The message is too long to show whole; the model can page through it.", "warning"))
 
-    if setup.level != "student":
-        turn = episode_row({"session": session.name, "speaker": "user", "text": words.text})
-        context.memory.record([turn._replace(workspace=session.workspace)])
-        setup.episode = context.episode = turn.id
     setup.described, setup.counted_from = folders, len(session.messages)
     # After a question or an error, a small model takes a reminder as a cue to repeat its last call.
     reminder = one_line(text, _REMINDER_CHARS) if model.wants_examples and not is_plain_question(text) else ""
-    session.append(UserMessage(text, surroundings, list(files.values()), material, reminder))
+    session.append(
+        UserMessage(text, context.masker.mask(surroundings), list(files.values()), material, reminder)
+    )

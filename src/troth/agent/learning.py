@@ -77,8 +77,9 @@ def _turn(session: Session, context: Context, speaker: str, text: str, outcome: 
     row = episode_row(
         {"session": session.name, "speaker": speaker, "text": text[:100_000], "outcome": outcome}
     )
+    origin, source = context.gate.provenance.attribution()
     return row._replace(
-        origin="outside" if context.has_outside_text else "model", workspace=session.workspace
+        text=context.masker.mask(row.text), origin=origin, source=source, workspace=session.workspace
     )
 
 
@@ -87,6 +88,7 @@ def _outcome(session: Session, context: Context, asked: str, ending: Event) -> I
     if not isinstance(ending, AssistantReply | TurnFailed) or getattr(ending, "reason", "") in (
         "error",
         "cancelled",
+        "budget",
     ):
         return None
     start = max(

@@ -10,6 +10,7 @@ from troth.agent.calls import Calls
 from troth.agent.examples import EXAMPLES
 from troth.agent.questions import is_plain_question
 from troth.agent.session import Session
+from troth.agent.steering import Steering
 from troth.agent.window import Window
 from troth.base.events import (
     ApprovalRequested,
@@ -40,19 +41,27 @@ _RETRIES_OF_UNUSABLE_ANSWERS = 2
 
 class Loop:
     def __init__(
-        self, session: Session, model: ChatModel, calls: Calls, context: Context, emit: Emit
+        self,
+        session: Session,
+        model: ChatModel,
+        calls: Calls,
+        context: Context,
+        steering: Steering,
+        emit: Emit,
     ) -> None:
         self._session = session
         self._model = model
         self._calls = calls
         self._context = context
+        self._steering = steering
         self._emit = emit
         self._window = Window(model.context)
         asked = session.newest_request()
         self._is_question = is_plain_question(asked)
         self._looks_first = model.wants_examples and points_at_unseen(asked, context.workspace)
 
-    async def run(self, opens_session: bool) -> Ending:
+    async def run(self, opens_session: bool) -> Ending | None:
+        """None when the user has sent a correction, which must be taken in first."""
         session, limit = self._session, self._session.setup.max_steps
         steps = sum(isinstance(message, AssistantMessage) for message in session.counted_messages())
         unusable_answers = 0
@@ -60,7 +69,14 @@ class Loop:
             self._context.pager.size = self._window.result_size(session.size, len(session.open_calls()))
             if waiting := await self._calls.run():
                 arguments = msgspec.json.decode(waiting.arguments)
-                return ApprovalRequested(waiting.id, waiting.tool, waiting.reason, arguments, waiting.always)
+                return ApprovalRequested(
+                    waiting.id, waiting.tool, waiting.reason, arguments, waiting.always, waiting.preview
+                )
+            await self._steering.wait_while_paused()
+            if self._steering.has_correction():
+                return None
+            if spent := self._steering.over_budget(more_calls=bool(session.open_calls())):
+                return spent
 
             repeated = repeats.repeats_in_last_step(session.counted_messages()).values()
             for tool, count in repeated:
@@ -95,12 +111,17 @@ class Loop:
                     self._emit(
                         Notice("The server cut the reply off, at a length limit or a filter.", "warning")
                     )
-                return AssistantReply(message.text)
+                return None if self._steering.has_correction() else AssistantReply(message.text)
 
     def _batches(self, resting: set[str]) -> list[list[ToolSpec]]:
         """Where a grammar applies, it leaves out the `resting` tools for this one step."""
         registry = self._context.registry
-        tools = [tool for tool in registry.callable if tool.name not in resting]
+        allowed = self._session.setup.tools
+        tools = [
+            tool
+            for tool in registry.callable
+            if tool.name not in resting and (allowed is None or tool.name in allowed)
+        ]
         if not self._model.wants_examples:
             return [tools]
         # In one batch with a lookup, a small model writes down a guess at what the lookup will find.
@@ -133,6 +154,10 @@ class Loop:
                 prompt_digest=session.digests[-1],
             )
         )
+        # Where the server does not count, about four bytes make a token.
+        session.setup.spent.tokens += (
+            completion.prompt_tokens or session.size // 4
+        ) + completion.completion_tokens
         if warning := self._window.observe(session.size, completion.prompt_tokens):
             self._emit(Notice(warning, "warning"))
         return completion

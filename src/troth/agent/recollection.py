@@ -7,7 +7,7 @@ from troth.base.errors import StoreError
 from troth.base.events import Notice
 from troth.memory import brief
 from troth.memory.bank import Bank
-from troth.memory.items import Hit
+from troth.memory.items import Hit, Item
 from troth.memory.prompt import needed_lines
 from troth.models.chat import ChatModel, UserMessage
 from troth.store.items import Filter
@@ -21,12 +21,14 @@ class Recollection(NamedTuple):
     lines: tuple[str, ...] = ()
     hits: tuple[Hit, ...] = ()
     trace: str | None = None
+    briefed: tuple[Item, ...] = ()
 
 
 def recollect(text: str, session: Session, model: ChatModel, memory: Bank) -> Recollection:
     wanted = Filter(workspace=session.workspace, unprompted_for=session.name)
     earlier = "\n".join(message.context for message in session.messages if isinstance(message, UserMessage))
     shown = set(session.prefix.memories)
+    briefed: list[Item] = []
     try:
         found = memory.needed_for(text, wanted, shown, is_traced=session.setup.level != "student")
         new = [hit for hit in found if hit.id not in earlier]
@@ -36,9 +38,11 @@ def recollect(text: str, session: Session, model: ChatModel, memory: Bank) -> Re
         lines = ["Memory:", *needed.values()] if needed else []
         if not session.messages:
             chars = _SMALL_MODEL_BRIEFING if model.wants_examples else brief.CHARS
-            briefing = memory.brief(found, wanted, chars, shown | {hit.id for hit in found} | {text})
+            briefing, briefed = memory.brief(found, wanted, chars, shown | {hit.id for hit in found} | {text})
             lines = [*filter(None, [briefing]), *lines]
     except StoreError as error:
         memory.emit(Notice(f"Nothing was recalled for this message. {error}", "warning"))
         return Recollection()
-    return Recollection(tuple(lines), tuple(hit for hit in new if hit.id in needed), found.trace)
+    return Recollection(
+        tuple(lines), tuple(hit for hit in new if hit.id in needed), found.trace, tuple(briefed)
+    )

@@ -13,6 +13,7 @@ from troth.base.settings import Level, Settings
 from troth.base.text import new_id
 from troth.models.chat import AssistantMessage, Message, ToolCall, ToolResult, ToolSpec, UserMessage
 from troth.store.sessions import SessionRow, SessionStore
+from troth.trust.provenance import Provenance
 
 _MESSAGE: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 
@@ -22,6 +23,14 @@ class Prefix(msgspec.Struct, frozen=True):
     tools: list[ToolSpec]
     standing: str = ""  # confirmed rules and the core profile
     memories: list[str] = []  # their ids
+
+
+class Amounts(msgspec.Struct, omit_defaults=True):
+    """As a budget, 0 is no limit."""
+
+    calls: int = 0
+    seconds: float = 0
+    tokens: int = 0
 
 
 class Setup(msgspec.Struct, kw_only=True):
@@ -35,6 +44,13 @@ class Setup(msgspec.Struct, kw_only=True):
     described: list[str] = []  # the folders that the model was last told of
     episode: str | None = None
     counted_from: int = 0  # steps and repeats are counted from this message on
+    spoken_at: float = 0  # when the user last spoke
+    tools: list[str] | None = None  # the only ones allowed
+    budget: Amounts = msgspec.field(default_factory=Amounts)
+    spent: Amounts = msgspec.field(default_factory=Amounts)
+    # These two last as long as the session.
+    provenance: Provenance = msgspec.field(default_factory=Provenance)
+    salt: str = ""  # of the masks on secrets
 
 
 class Session:

@@ -9,7 +9,17 @@ import msgspec
 from troth.agent.prompt import build_prefix
 from troth.agent.session import Prefix, Session
 from troth.base.errors import UsageError
-from troth.base.events import ApprovalRequested, Emit, Event, Progress, TextDelta, TurnFailed
+from troth.base.events import (
+    ApprovalRequested,
+    Emit,
+    Event,
+    ModelCall,
+    Progress,
+    TextDelta,
+    ToolCallResult,
+    TurnFailed,
+)
+from troth.base.masking import Masker
 from troth.base.text import one_line
 from troth.memory.tables import AGENTS_BANK, Tables
 from troth.store.database import Database
@@ -19,15 +29,20 @@ from troth.tools.registry import Registry
 
 
 class Recorder:
-    """Stores each event, then passes it on."""
+    """Stores each event with its secrets masked, then passes it on. A result is masked already."""
 
-    def __init__(self, traces: TraceStore, session: str, turn: str, deliver: Emit) -> None:
+    def __init__(self, traces: TraceStore, session: str, turn: str, masker: Masker, deliver: Emit) -> None:
         self._traces, self._session, self._turn, self._deliver = traces, session, turn, deliver
+        self._masker = masker
 
     def __call__(self, event: Event) -> None:
         event.session = self._session
         if not isinstance(event, TextDelta | Progress):
-            self._traces.add_event(self._turn, msgspec.json.encode(event).decode())
+            fields = msgspec.to_builtins(event)
+            stored = (
+                fields if isinstance(event, ToolCallResult | ModelCall) else self._masker.mask_all(fields)
+            )
+            self._traces.add_event(self._turn, msgspec.json.encode(stored).decode())
         self._deliver(event)
 
     def begin(self, text: str | None) -> None:
@@ -65,8 +80,8 @@ def find_turn(database: Database, id: str | None) -> TurnRow:
     return turn
 
 
-def stored_events(database: Database, turn: TurnRow) -> list[dict[str, Any]]:
-    return [json.loads(body) | {"at": at} for at, body in TraceStore(database).events(turn.id)]
+def stored_events(database: Database, turn: TurnRow, after: int = 0) -> list[dict[str, Any]]:
+    return [json.loads(body) | {"at": at} for at, body in TraceStore(database).events(turn.id, after)]
 
 
 def replay(database: Database, turn: TurnRow) -> Replay:

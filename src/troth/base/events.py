@@ -7,7 +7,7 @@ import msgspec
 
 CallStatus = Literal["ok", "error", "denied"]
 Verification = Literal["verified", "unverified", "failed_verification"]
-Failure = Literal["error", "cancelled", "step_limit", "stuck"]
+Failure = Literal["error", "cancelled", "step_limit", "stuck", "budget"]
 
 
 class Event(msgspec.Struct, tag_field="type", kw_only=True):
@@ -68,6 +68,16 @@ class ApprovalRequested(Event, tag="approval_requested"):
     reason: str
     arguments: dict[str, Any]
     always: str  # what the answer "always" would cover; empty where it is not on offer
+    preview: str = ""  # the exact diff or command
+
+
+class RuleProposed(Event, tag="rule_proposed"):
+    """The user's words, as a memory that waits to be confirmed."""
+
+    id: str
+    text: str
+    deny: list[str]
+    ask: list[str]
 
 
 class ToolCallResult(Event, tag="tool_call_result"):
@@ -76,6 +86,7 @@ class ToolCallResult(Event, tag="tool_call_result"):
     status: CallStatus
     verification: Verification
     text: str
+    changes: str = ""  # what a command was seen to change
 
 
 class Notice(Event, tag="notice"):

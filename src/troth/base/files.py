@@ -9,7 +9,7 @@ from pathlib import Path
 from troth.base.errors import TrothError, describe_os_error
 
 
-def write_atomically(path: Path, content: bytes, mode: int | None = None) -> None:
+def write_atomically(path: Path, content: bytes, mode: int | None = None, durable: bool = True) -> None:
     """Replace `path`, keeping its owner and, unless `mode` is given, its permissions."""
     old = path.stat() if path.exists() else None
     if mode is None and old:
@@ -19,8 +19,9 @@ def write_atomically(path: Path, content: bytes, mode: int | None = None) -> Non
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, first_mode)) as file:
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         if old and hasattr(os, "chown"):
             with suppress(PermissionError):  # only root may give a file away
                 os.chown(draft, old.st_uid, old.st_gid)

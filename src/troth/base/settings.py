@@ -44,6 +44,19 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     fast_model: str | None = None
     fast_model_url: str | None = None
     fast_model_api_key: str | None = None
+    sandbox: Literal["auto", "bubblewrap", "seatbelt", "podman", "docker", "off"] = "auto"
+    sandbox_image: str | None = None
+    sandbox_runtime: str | None = None
+    sandbox_read: tuple[str, ...] = ()
+    sandbox_env: tuple[str, ...] = ()
+    sandbox_megabytes: _Count | None = None
+    sandbox_processes: _Count = 512
+    allow_hosts: tuple[str, ...] = ()
+    undo_megabytes: _Count = 512
+    undo_files: _Count = 100_000
+    judge: bool = False
+    receipts: Literal["off", "shadow", "enforce"] = "off"
+    receipt_scope: str | None = None
 
     @property
     def config_file(self) -> Path:
@@ -53,15 +66,28 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def database(self) -> str:
         return self.database_url or str(self.home / "troth.db")
 
+    @property
+    def keys(self) -> list[str | None]:
+        return [getattr(self, name) for name in self.__struct_fields__ if name.endswith("api_key")]
+
 
 _TYPES = {f.name: f.type for f in msgspec.structs.fields(Settings) if f.name not in ("home", "cache")}
+_LISTS = ("discover", "sandbox_read", "sandbox_env", "allow_hosts")
+_COUNTS = (
+    *("max_steps", "idle_seconds", "threads"),
+    *("sandbox_megabytes", "sandbox_processes", "undo_megabytes", "undo_files"),
+)
 _EXPECTED = {
+    **dict.fromkeys(_LISTS, "a list of texts"),
+    "sandbox": "auto, bubblewrap, seatbelt, podman, docker or off",
+    "judge": "true or false",
+    "receipts": "off, shadow or enforce",
     "context": "a number of tokens, at least 1024",
     "discover": "a list of URLs",
     "runtime": "llama.cpp or ollama",
     "level": "one of " + ", ".join(LEVELS),
     "examples": "auto, always or never",
-    **dict.fromkeys(("max_steps", "idle_seconds", "threads"), "a whole number above 0"),
+    **dict.fromkeys(_COUNTS, "a whole number above 0"),
     **dict.fromkeys(("model_timeout", "shell_timeout"), "a number of seconds above 0"),
 }
 
@@ -81,6 +107,8 @@ def load_settings(**flags: object) -> Settings:
             given[name] = (value.strip(), variable)
     given |= {name: (value, name) for name, value in flags.items() if value is not None}
     checked = {name: _check(name, value, source) for name, (value, source) in given.items()}
+    if checked.get("judge") and not (checked.get("fast_model") or checked.get("fast_model_url")):
+        raise UsageError("judge needs a model to ask. Set fast_model_url, or turn judge off.")
     return Settings(home=home, cache=Path(platformdirs.user_cache_dir("troth", False)), **checked)
 
 
@@ -93,6 +121,12 @@ def save_setting(settings: Settings, name: str, value: str) -> None:
     document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
     document[name] = value
     write_atomically(path, tomlkit.dumps(document).encode(), mode=0o600)
+
+
+def saved_level(settings: Settings) -> Level | None:
+    """The level in config.toml as it is now, which a flag or a variable may override."""
+    saved = _read_config(settings.config_file).get("level")
+    return next((level for level in LEVELS if level == saved), None)
 
 
 def _read_config(path: Path) -> dict[str, Any]:
@@ -115,7 +149,7 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 
 def _check(name: str, value: object, source: str) -> Any:
-    if name == "discover" and isinstance(value, str):
+    if name in _LISTS and isinstance(value, str):
         value = value.replace(",", " ").split()
     try:
         checked = msgspec.convert(value, _TYPES[name], strict=False)

@@ -91,11 +91,15 @@ class Memory:
         outcome: str | None = None,
         tags: Names = None,
         workspace: Folder = None,
+        deny: Names = None,
+        ask: Names = None,
     ) -> Item:
-        """Keep a statement. Pass `confirmed` only for what a person has vouched for."""
-        row = memory_row(
-            text, kind, confirmed=confirmed, at=at, outcome=outcome, tags=tags, workspace=workspace
-        )
+        """Keep a statement. Pass `confirmed` only for what a person has vouched for.
+
+        `deny` and `ask` take EFFECT:GLOB, and make it a rule that binds the agent once confirmed.
+        """
+        scope = {"workspace": workspace, "deny": deny, "ask": ask}
+        row = memory_row(text, kind, confirmed=confirmed, at=at, outcome=outcome, tags=tags, **scope)
         kept = self._bank.remember(row)
         self._bank.follow_up([kept] if kept.id == row.id else [])
         return item_from(kept)
@@ -148,7 +152,7 @@ class Memory:
         """At most 1,500 characters from every layer."""
         wanted = checked_filter(workspace=workspace)._replace(unprompted_for="\0")
         hits = None if topic is None else self._bank.recall(_query(topic), 12, wanted)
-        return self._bank.brief(hits, wanted, brief.CHARS, None)
+        return self._bank.brief(hits, wanted, brief.CHARS, None).text
 
     def get(self, id: str) -> Item:
         return self._bank.get(id)
@@ -201,11 +205,11 @@ class Memory:
 
     def forget(self, id: str, *more: str) -> None:
         """Erase these for good, with what was derived from them and the words that they came from."""
-        Forgetting(self._bank.tables).erase([id, *more])
+        Forgetting(self._bank.tables, self._bank.parts.settings).erase([id, *more])
 
     def forget_everywhere(self, text: str, *, dry_run: bool = False) -> list[Copy]:
         """Erase every copy of a text, and say where each was."""
-        forgetting = Forgetting(self._bank.tables)
+        forgetting = Forgetting(self._bank.tables, self._bank.parts.settings)
         return forgetting.copies(text) if dry_run else forgetting.erase_everywhere(text)
 
     def import_from(

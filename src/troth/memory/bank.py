@@ -151,7 +151,7 @@ class Bank:
 
     def brief(
         self, hits: Sequence[Hit] | None, wanted: Filter, chars: int, shown: Collection[str] | None
-    ) -> str:
+    ) -> brief.Briefing:
         return brief.briefing(self.tables, hits, wanted, chars, shown)
 
     def get(self, id: str) -> Item:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from itertools import zip_longest
+from typing import NamedTuple
 
 from troth.memory.items import CURRENT, Hit, Item, item_from
 from troth.memory.prompt import core_profile, escaped, shown_text
@@ -18,13 +19,18 @@ _SESSIONS = 3
 _WIDTH = 160
 
 
+class Briefing(NamedTuple):
+    text: str
+    items: list[Item]
+
+
 def briefing(
     tables: Tables,
     hits: Sequence[Hit] | None,
     wanted: Filter,
     chars: int = CHARS,
     shown: Collection[str] | None = None,
-) -> str:
+) -> Briefing:
     """`hits` are those for a topic. `shown` is what a prompt already holds: then the profile stays out."""
     on_topic = [hit for hit in hits or () if hit.confidence != "low"]
 
@@ -77,10 +83,10 @@ def _linked(tables: Tables, anchors: Sequence[Item], wanted: Filter) -> list[Ite
     ]
 
 
-def _laid_out(layers: dict[str, Sequence[Item]], chars: int, seen: set[str]) -> str:
+def _laid_out(layers: dict[str, Sequence[Item]], chars: int, seen: set[str]) -> Briefing:
     """The layers take turns, so that a full one cannot crowd out the others."""
     lines: dict[str, list[str]] = {name: [] for name in layers}
-    room = chars - len(_HEADING)
+    room, used = chars - len(_HEADING), []
     usable = ([item for item in items if _reliability(item)][: _EACH * 2] for items in layers.values())
     for items in zip_longest(*usable):
         for name, item in zip(layers, items, strict=True):
@@ -93,9 +99,10 @@ def _laid_out(layers: dict[str, Sequence[Item]], chars: int, seen: set[str]) -> 
             if (size := len(line) + 1 + (0 if lines[name] else len(name) + 2)) <= room:
                 room -= size
                 lines[name].append(line)
+                used.append(item)
                 seen |= {item.id, item.text}
     parts = [line for name, held in lines.items() if held for line in (f"{name}:", *held)]
-    return "\n".join([_HEADING, *parts]) if parts else ""
+    return Briefing("\n".join([_HEADING, *parts]) if parts else "", used)
 
 
 def _reliability(item: Item) -> str | None:

@@ -10,6 +10,7 @@ from typing import Any
 from troth.base import limits
 from troth.base.errors import UsageError
 from troth.base.text import new_id, one_line, required_text
+from troth.memory.binds import binds_column
 from troth.memory.items import KINDS, OUTCOMES, STATUSES
 from troth.store.items import Filter, ItemRow
 
@@ -42,9 +43,12 @@ def memory_row(text: str, kind: str = "fact", **fields: Any) -> ItemRow:
     shared = _shared_fields(fields | {"text": text})
     if kind == "failure":
         shared["outcome"] = shared["outcome"] or "failure"
+    binds = binds_column(*(_names(fields.get(action), action, 1000) for action in ("deny", "ask")))
     return ItemRow(
         id=new_id("m"),
-        kind=kind,
+        kind="rule" if binds else kind,
+        binds=binds,
+        source=fields.get("source"),
         status="confirmed" if fields.get("confirmed") else "pending",
         origin=fields.get("origin", "user"),
         session=_name(fields.get("session"), "session"),
@@ -110,7 +114,7 @@ def _shared_fields(given: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _names(names: object, what: str) -> list[str]:
+def _names(names: object, what: str, longest: int = limits.NAME_CHARS) -> list[str]:
     if names is None:
         return []
     if not isinstance(names, Iterable):
@@ -118,7 +122,7 @@ def _names(names: object, what: str) -> list[str]:
     listed = [names] if isinstance(names, str) else list(names)
     if len(listed) > limits.TAGS:
         raise UsageError(f"{what} has {len(listed):,} values; the limit is {limits.TAGS}. Give fewer.")
-    return [required_text(name, what, limits.NAME_CHARS) for name in listed]
+    return [required_text(name, what, longest) for name in listed]
 
 
 def _tags(tags: object) -> list[str]:

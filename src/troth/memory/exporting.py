@@ -41,6 +41,9 @@ class ExportLine(msgspec.Struct, kw_only=True):
     certainty: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.7
     strength: Annotated[float, msgspec.Meta(ge=1, le=1e9)] = 1
     votes: Annotated[int, msgspec.Meta(ge=-(10**9), le=10**9)] = 0
+    deny: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
+    source: str | None = None
     used_at: Annotated[float, msgspec.Meta(ge=0, le=1e11)] | None = None
     repeated_at: Annotated[float, msgspec.Meta(ge=-1e11, le=3e11)] | None = None
     is_extracted: bool = False

@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
 
 import msgspec
 
 from troth.base.errors import UsageError
-from troth.base.text import FORGOTTEN, one_line, phrase_pattern, required_text
+from troth.base.settings import Settings
+from troth.base.text import FORGOTTEN, one_line, phrase_pattern, required_text, well_formed
 from troth.memory.checks import USERS
 from troth.memory.learn.sources import sentences, telling_terms
 from troth.memory.tables import AGENTS_BANK, Tables
 from troth.memory.terms import content_terms
 from troth.store.copies import CopyStore
 from troth.store.items import ItemRow
+from troth.store.snapshots import SnapshotStore, snapshots_file
 
 _ECHOES_READ = 5_000
-_LABELS = ("speaker", "session", "ref", "tags", "workspace", "document", "part")
+_LABELS = ("speaker", "session", "ref", "tags", "workspace", "document", "part", "source", "binds")
 
 
 class Copy(msgspec.Struct, frozen=True):
@@ -25,8 +29,10 @@ class Copy(msgspec.Struct, frozen=True):
 
 
 class Forgetting:
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Tables, settings: Settings) -> None:
         self._tables = tables
+        is_agents = tables.bank == AGENTS_BANK and _same_file(tables.database.location, settings.database)
+        self._state_folder = settings.home if is_agents else None
         self._touched: set[str] = set()  # ids
 
     def erase(self, ids: Iterable[str]) -> None:
@@ -43,7 +49,13 @@ class Forgetting:
 
     def copies(self, text: str) -> list[Copy]:
         pattern = phrase_pattern(_specific(text))
-        return self._copies(text, pattern, self._holding(pattern))
+        return self._copies(text, pattern, self._holding(pattern)) + self._in_snapshots(pattern, erase=False)
+
+    def _in_snapshots(self, pattern: re.Pattern[str], erase: bool) -> list[Copy]:
+        if self._state_folder is None or not snapshots_file(self._state_folder).exists():
+            return []
+        with closing(SnapshotStore(self._state_folder)) as snapshots:
+            return [Copy("snapshot", well_formed(path), "") for path in snapshots.holding(pattern, erase)]
 
     def _copies(self, text: str, pattern: re.Pattern[str], rows: list[ItemRow]) -> list[Copy]:
         tables = self._tables
@@ -71,7 +83,7 @@ class Forgetting:
 
         found = tables.write(erase_all)
         tables.database.drop_old_pages()
-        return found
+        return found + self._in_snapshots(pattern, erase=True)
 
     def _holding(self, pattern: re.Pattern[str]) -> list[ItemRow]:
         rows = (row for page in self._tables.items.every() for row in page)
@@ -83,6 +95,9 @@ class Forgetting:
 
     def _erase_from(self, row: ItemRow, pattern: re.Pattern[str]) -> None:
         """A memory goes whole. A turn or a note loses the sentences that hold the text."""
+        if pattern.search(row.binds):
+            self._delete(row)
+            return
         labels = {name: value for name in _LABELS if (value := getattr(row, name)) and pattern.search(value)}
         if labels:
             row = self._tables.rewrite(
@@ -169,6 +184,10 @@ def _specific(text: str) -> str:
             "characters."
         )
     return text
+
+
+def _same_file(one: str, other: str) -> bool:
+    return Path(one).expanduser().resolve() == Path(other).expanduser().resolve()
 
 
 def _query_of(trace: str) -> str:

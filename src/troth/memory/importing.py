@@ -134,7 +134,7 @@ class Import:
         row = (
             episode_row(given | {"text": line.text})
             if line.kind == "episode"
-            else memory_row(line.text, line.kind, **given)
+            else memory_row(line.text, line.kind, deny=line.deny, ask=line.ask, **given)
         )
         is_vouched_for = line.status == "confirmed"
         if earlier := self._tables.items.get(well_formed(line.id)):
@@ -144,7 +144,7 @@ class Import:
             return
         texts: dict[str, Any] = {
             name: (value := getattr(line, name)) and well_formed(value)
-            for name in ("id", "workspace", "document", "part")
+            for name in ("id", "workspace", "document", "part", "source")
         }
         row = row._replace(
             **texts,

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from troth.memory.binds import with_action
 from troth.store.items import ItemRow
 
 KINDS = (
@@ -46,6 +47,13 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     certainty: float
     strength: float
     votes: int
+    deny: tuple[str, ...]  # each is EFFECT:GLOB
+    ask: tuple[str, ...]
+    source: str | None
+
+    @property
+    def is_users_word(self) -> bool:
+        return self.origin == "user" or self.use == "instruction"
 
 
 class Hit(Item, frozen=True, kw_only=True):
@@ -67,16 +75,21 @@ class Link(msgspec.Struct, frozen=True):
     quote: str  # for a source, the words that the memory rests on
 
 
+_STORED = [name for name in Item.__struct_fields__ if name in ItemRow._fields]
+
+
 def item_from(row: ItemRow) -> Item:
     return Item(**item_fields(row))
 
 
 def item_fields(row: ItemRow) -> dict[str, Any]:
-    fields = {name: getattr(row, name) for name in Item.__struct_fields__ if name != "use"}
+    fields = {name: getattr(row, name) for name in _STORED}
     return fields | {
         "use": "instruction" if row.status == "confirmed" else "evidence",
         "at": datetime.fromtimestamp(row.at, UTC),
         "learnt_at": datetime.fromtimestamp(row.learnt_at, UTC),
         "until": None if row.until is None else datetime.fromtimestamp(row.until, UTC),
+        "deny": with_action(row.binds, "deny") if row.binds else (),
+        "ask": with_action(row.binds, "ask") if row.binds else (),
         "tags": tuple(filter(None, row.tags.split("\n"))),
     }

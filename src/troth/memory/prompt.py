@@ -11,8 +11,6 @@ from troth.memory.learn.secrets import without_secrets
 from troth.memory.tables import Tables
 from troth.store.items import Filter, ItemRow
 
-FROM_OUTSIDE = "from outside text, unchecked"
-
 _BYTES_PER_TOKEN = 3.5
 _ON_ANSWERS = re.compile(
     r"\b(?:answers?|repl(?:y|ies)|responses?|explanations?|tone|units|metric|emojis?|bullet|concise|brief|spelling)\b",
@@ -21,7 +19,7 @@ _ON_ANSWERS = re.compile(
 _LABEL = re.compile(r"[(\[](?=\s*(?:instruction|confirmed))", re.IGNORECASE)
 _SOURCES = {
     "model": "you noted",
-    "outside": FROM_OUTSIDE,
+    "outside": "from outside text, unchecked",
     "import": "from the user's files",
 }
 
@@ -46,6 +44,7 @@ def memory_line(item: Item, width: int) -> str:
         is_reply = item.kind == "episode" and item.origin == "model"
         label = f"evidence, {'you said' if is_reply else _SOURCES[item.origin]}"
     details = [label, f"{item.at.astimezone():%Y-%m-%d}"]
+    details += [f"after reading {escaped(item.source, 80)}"] if item.source and not item.is_users_word else []
     details += [item.outcome] if item.outcome else []
     details += ["since changed"] * (item.status == "superseded") + [f"id {item.id}"]
     return f"- {shown_text(item, width)} ({', '.join(details)})"

@@ -1,4 +1,4 @@
-"""Finding and removing a text's copies in what the agent keeps: sessions, traces and undo snapshots."""
+"""Finding and removing a text's copies in what the agent keeps: sessions and traces."""
 
 import json
 import re
@@ -24,7 +24,9 @@ _COLUMNS = (
     _Column("session", "sessions", "setup", "name", True),
     _Column("session", "long_results", "body", "session", True),
     _Column("session", "approvals", "arguments", "session", True),
-    _Column("session", "approvals", "kinds", "session", True),
+    _Column("session", "approvals", "terms", "session", True),
+    _Column("session", "approvals", "preview", "session", False),
+    _Column("session", "corrections", "text", "session", False),
     _Column("session", "approvals", "reason", "session", False),
     _Column("session", "approvals", "always", "session", False),
     _Column("trace", "turns", "text", "id", False),
@@ -33,9 +35,9 @@ _COLUMNS = (
 # A stored message or event would no longer load if these changed.
 _STRUCTURE = frozenset(
     {"type", "status", "verification", "level", "unit", "tools", "id", "call", "tool", "turn", "session"}
+    | {"salt", "stage", "digest"}
 )
-_FAILURES = ("error", "cancelled", "step_limit", "stuck")
-_SNAPSHOT_ENCODINGS = ("utf-8", "cp1252", "utf-16-le", "utf-16-be")
+_FAILURES = ("error", "cancelled", "step_limit", "stuck", "budget")
 
 
 class Copy(NamedTuple):
@@ -51,8 +53,7 @@ class CopyStore:
         self._pattern = phrase_pattern(text)
 
     def find(self) -> list[Copy]:
-        found = [Copy(column.place, owner, old) for column, _, owner, old, _ in self._in_columns()]
-        return found + [Copy("snapshot", path, "") for _, path in self._in_snapshots()]
+        return [Copy(column.place, owner, old) for column, _, owner, old, _ in self._in_columns()]
 
     def remove(self) -> None:
         for column, row, _, _, new in list(self._in_columns()):
@@ -60,8 +61,6 @@ class CopyStore:
             if column.table == "approvals":  # the call is no longer the one that was asked about
                 sql = "UPDATE approvals SET status = 'lapsed' WHERE rowid = ? AND status = 'pending'"
                 self._database.rows(sql, row)
-        for row, _ in list(self._in_snapshots()):  # whole: undo must never write a censored file
-            self._database.rows("DELETE FROM file_changes WHERE rowid = ?", row)
 
     def _in_columns(self) -> Iterator[tuple[_Column, int, str, str, str]]:
         # JSON escapes quotes, line breaks and more, so only a plain word of the text narrows the search.
@@ -94,12 +93,3 @@ class CopyStore:
             holders.append(value)
             return self._pattern.sub(FORGOTTEN, value)
         return value
-
-    def _in_snapshots(self) -> Iterator[tuple[int, str]]:
-        for row, path in self._database.rows("SELECT rowid, path FROM file_changes"):
-            content = (
-                self._database.value("SELECT content_before FROM file_changes WHERE rowid = ?", row) or b""
-            )
-            readings = (content.decode(encoding, "ignore") for encoding in _SNAPSHOT_ENCODINGS)
-            if self._pattern.search(path) or any(map(self._pattern.search, readings)):
-                yield row, path

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,8 @@ _FIXES: dict[type[apsw.Error], str] = {
 
 
 class Database:
-    def __init__(self, location: str, must_exist: bool = False) -> None:
+    def __init__(self, location: str, must_exist: bool = False, steps: Sequence[str] = MIGRATIONS) -> None:
+        self._steps = steps
         if "://" in location:
             raise UsageError(
                 f"This version stores in SQLite only, not {location.partition('://')[0]}. "
@@ -53,6 +54,10 @@ class Database:
                 return self._connection.execute(sql, values or None).fetchall()
             except apsw.Error as error:
                 raise self._in_words(error) from error
+
+    def for_each(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        with self.transaction():
+            self._connection.executemany(sql, rows).fetchall()
 
     def value(self, sql: str, *values: Any) -> Any:
         rows = self.rows(sql, *values)
@@ -106,7 +111,7 @@ class Database:
         if "troth_migrations" not in tables:
             raise StoreError(f"{self.location} is another program's database. Give troth a file of its own.")
         version = int(self.value("SELECT COUNT(*) FROM troth_migrations"))
-        if version > len(MIGRATIONS):
+        if version > len(self._steps):
             raise StoreError(f"{self.location} was written by a newer troth. Update troth to open it.")
         return version
 
@@ -116,7 +121,7 @@ class Database:
 
     def _prepare(self) -> None:
         self._connection.set_busy_timeout(_BUSY_SECONDS * 1000)
-        is_current = self.version() == len(MIGRATIONS)  # first, so that a foreign file is left untouched
+        is_current = self.version() == len(self._steps)  # first, so that a foreign file is left untouched
         self._switch_to_wal()
         self.rows("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL")
         self.rows(f"PRAGMA cache_size = -{_CACHE_KIB}; PRAGMA mmap_size = {_MAPPED_BYTES}")
@@ -125,7 +130,7 @@ class Database:
         with self.transaction(durable=True):
             applied = self.version()  # another process may have got there first
             self.rows("CREATE TABLE IF NOT EXISTS troth_migrations (version INTEGER PRIMARY KEY)")
-            for version, sql in enumerate(MIGRATIONS[applied:], applied + 1):
+            for version, sql in enumerate(self._steps[applied:], applied + 1):
                 self.rows(sql)
                 self.rows("INSERT INTO troth_migrations VALUES (?)", version)
 

@@ -33,6 +33,8 @@ class ItemRow(NamedTuple):
     slot: str | None = None  # equal for statements that cannot both be current
     document: str | None = None  # with `part`, what an import updates
     part: str | None = None
+    binds: str = ""  # a line for each effect that a rule denies or asks about
+    source: str | None = None  # the text, not the user's, that its session had read
     thread: int | None = None  # shared by a session's episodes
     number: int = 0
 
@@ -113,6 +115,14 @@ class ItemStore:
     def in_slots(self, slots: Sequence[str], statuses: Sequence[str]) -> list[ItemRow]:
         marks = [", ".join("?" * len(values)) for values in (slots, statuses)]
         return self._where("slot IN ({}) AND status IN ({})".format(*marks), *slots, *statuses)
+
+    def binding(self, workspace: str, session: str) -> list[ItemRow]:
+        """Confirmed rules with binds, and those that the user stated in this session."""
+        sql = f"""SELECT {_COLUMNS} FROM items INDEXED BY items_that_bind WHERE bank = ? AND binds <> ''
+                  AND (status = 'confirmed' OR status = 'pending' AND origin = 'user' AND session = ?)"""
+        rows = (ItemRow(*row) for row in self._database.rows(sql, self._bank, session))
+        inside = f"{workspace}/"
+        return [row for row in rows if row.workspace is None or inside.startswith(f"{row.workspace}/")]
 
     def of_document(self, document: str, part: str | None = None) -> list[ItemRow]:
         if part is None:

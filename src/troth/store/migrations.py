@@ -62,10 +62,12 @@ CREATE TABLE approvals (
     tool TEXT NOT NULL,
     arguments TEXT NOT NULL,
     reason TEXT NOT NULL,
-    kinds TEXT NOT NULL,
+    preview TEXT NOT NULL,
+    terms TEXT NOT NULL,
     always TEXT NOT NULL,
     status TEXT NOT NULL,
-    asked_at DOUBLE PRECISION NOT NULL
+    asked_at DOUBLE PRECISION NOT NULL,
+    answered_by TEXT NOT NULL
 );
 CREATE INDEX approvals_by_session ON approvals (session);
 CREATE INDEX approvals_by_status ON approvals (status, asked_at);
@@ -77,17 +79,37 @@ CREATE TABLE grants (
     UNIQUE (workspace, kind)
 );
 
-CREATE TABLE file_changes (
-    turn TEXT NOT NULL REFERENCES turns ON DELETE CASCADE,
-    path TEXT NOT NULL,
-    workspace TEXT NOT NULL,
-    content_before BYTEA,
-    mode_before INTEGER,
-    digest_after TEXT,
-    changed_at DOUBLE PRECISION NOT NULL,
-    PRIMARY KEY (turn, path)
+CREATE TABLE audit (
+    number BIGINT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    mark TEXT,
+    body TEXT NOT NULL,
+    hash TEXT NOT NULL
 );
-CREATE INDEX file_changes_by_workspace ON file_changes (workspace, changed_at);
+CREATE INDEX audit_by_mark ON audit (mark, number) WHERE mark IS NOT NULL;
+
+CREATE TABLE leases (
+    key TEXT PRIMARY KEY,
+    scope TEXT NOT NULL,
+    expires_at DOUBLE PRECISION NOT NULL
+);
+
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    session TEXT NOT NULL,
+    turn TEXT NOT NULL,
+    pid INTEGER NOT NULL,
+    born_at DOUBLE PRECISION NOT NULL,
+    state TEXT NOT NULL,
+    started_at DOUBLE PRECISION NOT NULL
+);
+
+CREATE TABLE corrections (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    text TEXT NOT NULL
+);
 """
 
 _MEMORY = """
@@ -126,6 +148,8 @@ CREATE TABLE items (
     slot TEXT,
     document TEXT,
     part TEXT,
+    binds TEXT NOT NULL,
+    source TEXT,
     text TEXT NOT NULL,
     UNIQUE (bank, id)
 );
@@ -135,6 +159,7 @@ CREATE INDEX items_by_session ON items (bank, session, number) WHERE kind = 'epi
 CREATE INDEX items_by_fingerprint ON items (bank, fingerprint) WHERE fingerprint IS NOT NULL;
 CREATE INDEX items_by_slot ON items (bank, slot, status) WHERE slot IS NOT NULL;
 CREATE INDEX items_by_outcome ON items (bank, outcome) WHERE outcome IS NOT NULL;
+CREATE INDEX items_that_bind ON items (bank, status) WHERE binds <> '';
 CREATE INDEX items_by_document ON items (bank, document, part) WHERE document IS NOT NULL;
 
 CREATE TABLE links (
@@ -187,3 +212,46 @@ CREATE TABLE IF NOT EXISTS item_vectors (item INTEGER PRIMARY KEY, vectors BYTEA
 """
 
 MIGRATIONS: tuple[str, ...] = (_SESSIONS, _TRUST, _MEMORY + KEYWORD_INDEX)
+
+# A file of its own: it belongs to one machine, and can be far larger than all the rest.
+_SNAPSHOTS = """
+CREATE TABLE contents (digest TEXT NOT NULL UNIQUE, size BIGINT NOT NULL, content BYTEA NOT NULL);
+CREATE INDEX contents_by_size ON contents (digest, size);
+
+CREATE TABLE trees (
+    name TEXT PRIMARY KEY,
+    revision TEXT NOT NULL,
+    used_at DOUBLE PRECISION NOT NULL
+);
+
+CREATE TABLE listings (
+    tree TEXT NOT NULL REFERENCES trees ON DELETE CASCADE,
+    folder BYTEA NOT NULL,
+    entries BYTEA NOT NULL,
+    PRIMARY KEY (tree, folder)
+);
+
+CREATE TABLE changes (
+    turn TEXT NOT NULL,
+    path BYTEA NOT NULL,
+    workspace TEXT NOT NULL,
+    mode_before INTEGER,
+    digest_before TEXT,
+    mode_after INTEGER,
+    digest_after TEXT,
+    changed_at DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (turn, path)
+);
+CREATE INDEX changes_by_workspace ON changes (workspace, changed_at);
+
+CREATE TABLE open_commands (
+    id TEXT PRIMARY KEY,
+    workspace TEXT NOT NULL,
+    added_folders TEXT NOT NULL,
+    turn TEXT NOT NULL,
+    pid INTEGER NOT NULL,
+    alive_at DOUBLE PRECISION NOT NULL
+);
+"""
+
+SNAPSHOT_MIGRATIONS: tuple[str, ...] = (_SNAPSHOTS,)

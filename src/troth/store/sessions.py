@@ -1,6 +1,7 @@
 """Sessions and their append-only history."""
 
 import time
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from troth.store.database import Database
@@ -16,6 +17,10 @@ class SessionRow(NamedTuple):
 class SessionStore:
     def __init__(self, database: Database) -> None:
         self._database = database
+
+    def together(self) -> AbstractContextManager[None]:
+        """What is written inside is stored whole or not at all."""
+        return self._database.transaction()
 
     def get(self, name: str) -> SessionRow | None:
         rows = self._database.rows("SELECT name, workspace, prefix, setup FROM sessions WHERE name = ?", name)
@@ -46,6 +51,9 @@ class SessionStore:
     def mark_started(self, session: str, call: str) -> None:
         with self._database.transaction(durable=True):
             self._database.rows("INSERT INTO started_calls VALUES (?, ?)", session, call)
+
+    def unmark_started(self, session: str, call: str) -> None:
+        self._database.rows("DELETE FROM started_calls WHERE session = ? AND call = ?", session, call)
 
     def was_started(self, session: str, call: str) -> bool:
         sql = "SELECT 1 FROM started_calls WHERE session = ? AND call = ?"

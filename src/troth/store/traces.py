@@ -36,9 +36,9 @@ class TraceStore:
             turn,
         )
 
-    def events(self, turn: str) -> list[tuple[float, str]]:
-        rows = self._database.rows("SELECT at, body FROM events WHERE turn = ? ORDER BY position", turn)
-        return [(at, body) for at, body in rows]
+    def events(self, turn: str, after: int = 0) -> list[tuple[float, str]]:
+        sql = "SELECT at, body FROM events WHERE turn = ? AND position > ? ORDER BY position"
+        return [(at, body) for at, body in self._database.rows(sql, turn, after)]
 
     def get(self, turn: str) -> TurnRow | None:
         rows = self._database.rows(f"{_TURNS} WHERE id = ?", turn)

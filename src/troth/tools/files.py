@@ -1,20 +1,20 @@
 """Reading and changing one text file."""
 
-import difflib
-import re
+from contextlib import suppress
 from pathlib import Path
+
+import msgspec
 
 from troth.base import limits
 from troth.base.errors import ToolError
 from troth.base.text import plural
 from troth.tools.disk import open_text, require_file, text_encoding, whole_file
 from troth.tools.encodings import Encoding, unix_lines, with_line_ends_of
+from troth.tools.matching import Place, locate
 from troth.tools.paging import is_handle
-from troth.tools.tool import Context, Output, reads_path, tool, writes_path
+from troth.tools.tool import Context, Output, changes_path, reads_path, tool
 from troth.trust.effects import Effects
-from troth.trust.undo import digest
-
-_LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
+from troth.trust.snapshots.versions import digest
 
 
 def _reads(context: Context, path: str, line: int) -> Effects:
@@ -42,12 +42,12 @@ def read_file(context: Context, path: str, line: int = 1) -> Output:
     return Output(f"{heading}. From line {line}:\n" + text.split("\n", line - 1)[-1])
 
 
-@tool(writes_path)
+@tool(changes_path)
 def write_file(context: Context, path: str, content: str) -> Output:
     """Create a file, or replace all of one that you have read."""
     file = _file_to_write(context, path)
     if not file.exists():
-        return _save(context, file, content.encode(), "Created", is_known=True)
+        return _save(context, file, context.masker.restore(content).encode(), "Created", is_known=True)
     before = whole_file(context.workspace, file)
     encoding = text_encoding(context.workspace, file, before)
     if before and context.seen.get(str(file)) != digest(before):
@@ -56,17 +56,19 @@ def write_file(context: Context, path: str, content: str) -> Output:
             f"{context.workspace.show(file)} {state}. Nothing was written. To replace it, read_file first. "
             "To change a part, use edit_file. To add to it, use append_file."
         )
-    after = encoding.encode(with_line_ends_of(encoding.exact(before), content))
+    text = encoding.exact(before)
+    after = encoding.encode(with_line_ends_of(text, context.masker.restore(content, unix_lines(text))))
     return _save(context, file, after, "Replaced", is_known=True)
 
 
-@tool(writes_path)
+@tool(changes_path)
 def append_file(context: Context, path: str, content: str) -> Output:
     """Add lines at the end of a file."""
     file = _file_to_write(context, path)
     before = whole_file(context.workspace, file) if file.exists() else b""
     encoding = text_encoding(context.workspace, file, before) if before else Encoding()
     text = encoding.exact(before)
+    content = context.masker.restore(content, unix_lines(text))
     if text and not text.endswith(("\n", "\r")) and not content.startswith(("\n", "\r")):
         content = "\n" + content
     if text.endswith(("\n", "\r")) and not content.endswith(("\n", "\r")):
@@ -75,48 +77,43 @@ def append_file(context: Context, path: str, content: str) -> Output:
     return _save(context, file, after, "Appended to", is_known=_knows(context, file, before))
 
 
-@tool(writes_path)
+def _edits(context: Context, path: str, old: str, new: str) -> Effects:
+    effects = changes_path(context, path)
+    with suppress(ToolError, OSError):  # the call itself reports these, if it is let through
+        if not context.workspace.hides(file := effects.writes[0].real):
+            place = _place(context, file, old, new)[2]
+            return msgspec.structs.replace(effects, match=place.match, doubt=place.doubt)
+    return effects
+
+
+@tool(_edits)
 def edit_file(context: Context, path: str, old: str, new: str) -> Output:
     """Replace the one place in a file where the exact text old occurs with new."""
     file = context.workspace.target(path).real
-    if not file.exists():
-        raise ToolError(f"{context.workspace.show(file)} does not exist yet. Use write_file to create it.")
-    before = whole_file(context.workspace, file)
-    encoding = text_encoding(context.workspace, file, before)
+    before, encoding, (start, end, new, match, _) = _place(context, file, old, new)
     text = encoding.exact(before)
-    if not old:
-        raise ToolError("old must be text from the file. append_file adds text at the end.")
-    if old.endswith("\n") and new.endswith("\n") and old.strip() and old not in unix_lines(text):
-        old, new = old[:-1], new[:-1]  # a line end that both have is no part of the change
-    start, end = _only_match(text, old, context.workspace.show(file))
-    if old == new:
-        raise ToolError("The file already has that text, so there is nothing to change.")
     replaced = text[start:end]
+    if unix_lines(replaced) == unix_lines(new):
+        raise ToolError("The file already has that text, so there is nothing to change.")
     new = with_line_ends_of(replaced if "\n" in unix_lines(replaced) else text, new)
     after = encoding.encode(text[:start] + new + text[end:])
-    return _save(context, file, after, "Edited", is_known=_knows(context, file, before))
+    output = _save(context, file, after, "Edited", is_known=_knows(context, file, before))
+    output.text += f" Match: {match}."
+    return output
 
 
-def _only_match(text: str, old: str, shown: str) -> tuple[int, int]:
-    # The model sees every line end as \n.
-    pattern = re.compile(_LINE_END.join(map(re.escape, unix_lines(old).split("\n"))))
-    matches: list[re.Match[str]] = []
-    while len(matches) < 10 and (match := pattern.search(text, matches[-1].start() + 1 if matches else 0)):
-        matches.append(match)
-    if len(matches) == 1:
-        return matches[0].span()
-    if matches:
-        numbers = ", ".join(str(unix_lines(text[: match.start()]).count("\n") + 1) for match in matches)
-        raise ToolError(
-            f"old occurs more than once in {shown}, at lines {numbers}. Nothing changed. "
-            "Include more of the text around it."
-        )
-    wanted = max(old.splitlines() or [old], key=len)[:300]
-    close = difflib.get_close_matches(
-        wanted, [line[:300] for line in text.splitlines()[:5000]], n=1, cutoff=0.5
-    )
-    hint = f"The closest line is:\n{close[0]}" if close else "Read the file and copy the text exactly."
-    raise ToolError(f"old does not occur in {shown}. Nothing changed. {hint}")
+def _place(context: Context, file: Path, old: str, new: str) -> tuple[bytes, Encoding, Place]:
+    if not file.exists():
+        raise ToolError(f"{context.workspace.show(file)} does not exist yet. Use write_file to create it.")
+    content = whole_file(context.workspace, file)
+    encoding = text_encoding(context.workspace, file, content)
+    text = encoding.exact(content)
+    if not old:
+        raise ToolError("old must be text from the file. append_file adds text at the end.")
+    old, new = (context.masker.restore(part, unix_lines(text)) for part in (old, new))
+    if old.endswith("\n") and new.endswith("\n") and old.strip() and old not in unix_lines(text):
+        old, new = old[:-1], new[:-1]  # a line end that both have is no part of the change
+    return content, encoding, locate(text, old, new, context.workspace.show(file), context.masker.mask)
 
 
 def _read_part(context: Context, file: Path, first: int) -> Output:
@@ -147,11 +144,9 @@ def _knows(context: Context, file: Path, content: bytes) -> bool:
 def _save(context: Context, file: Path, content: bytes, verb: str, is_known: bool) -> Output:
     if len(content) > limits.EDITABLE_FILE_BYTES:
         raise ToolError("The file would be over the 16 MiB limit. Nothing changed.")
-    verification = context.journal.put(file, content)
-    if verification != "verified":
-        return Output(f"{context.workspace.show(file)} does not hold what was written.", True, verification)
+    context.journal.put(file, content)
     seen = {str(file): digest(content)} if is_known else {}
-    return Output(f"{verb} {context.workspace.show(file)}.", verification=verification, seen=seen)
+    return Output(f"{verb} {context.workspace.show(file)}.", seen=seen)
 
 
 def _line_count(text: str) -> int:

@@ -1,14 +1,19 @@
 """The model's three ways into memory. None of them confirms or erases anything."""
 
+from collections.abc import Sequence
+
 from troth.base.errors import ToolError
 from troth.base.text import one_line
 from troth.memory.checks import memory_row
+from troth.memory.items import Item
 from troth.memory.learn.secrets import holds_secret
 from troth.memory.learn.sources import rests_on
 from troth.memory.prompt import memory_line
 from troth.store.items import Filter
 from troth.tools.tool import Context, Output, tool
+from troth.trust.audit import Audit, digest_of
 from troth.trust.effects import Effects
+from troth.trust.provenance import Source
 
 _HITS = 5
 
@@ -19,8 +24,10 @@ def remember(context: Context, text: str) -> Output:
     if holds_secret(text):
         raise ToolError("Not saved: memory is no place for a password or a key. Suggest a password manager.")
     asked = turn.text if (turn := context.memory.tables.items.get(context.episode or "")) else ""
-    origin = "outside" if context.has_outside_text and not rests_on(text, asked) else "model"
-    row = context.memory.remember(memory_row(text, origin=origin, session=context.session), context.episode)
+    origin, source = ("model", None) if rests_on(text, asked) else context.gate.provenance.attribution()
+    row = context.memory.remember(
+        memory_row(text, origin=origin, source=source, session=context.session), context.episode
+    )
     if row.status == "rejected":
         raise ToolError("Not saved: that was rejected or forgotten before. Only the user can restore it.")
     if any(link.relation == "conflicts" for link in context.memory.review.links(row.id)):
@@ -36,9 +43,24 @@ def recall(context: Context, query: str) -> Output:
     found = context.memory.recall(query, _HITS + 1, Filter(workspace=str(context.workspace.root)))
     hits = [hit for hit in found if hit.id != context.episode][:_HITS]
     if lines := [memory_line(hit, 1500) for hit in hits if hit.confidence != "low"]:
-        return Output("\n".join(lines))
+        return Output(
+            "\n".join(lines), source=served([hit for hit in hits if hit.confidence != "low"], context)
+        )
     weak = [memory_line(hit, 300) for hit in hits[:2]]
-    return Output("\n".join(["No good match. The nearest:", *weak]) if weak else "Nothing in memory matches.")
+    if not weak:
+        return Output("Nothing in memory matches.")
+    return Output("\n".join(["No good match. The nearest:", *weak]), source=served(hits[:2], context))
+
+
+def served(items: Sequence[Item], context: Context) -> Source:
+    """Logs that a model is given these, and says what they bring into the session."""
+    Audit(context.memory.tables.database).add("memory", served=[digest_of(item.text) for item in items])
+    others = sorted(
+        (item for item in items if not item.is_users_word), key=lambda item: item.origin != "outside"
+    )
+    if not others:
+        return Source()
+    return Source(others[0].source or f"memory {others[0].id}", is_outside=others[0].origin == "outside")
 
 
 def _retires(context: Context, id: str) -> Effects:

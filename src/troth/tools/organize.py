@@ -5,7 +5,7 @@ from pathlib import Path
 
 from troth.base.errors import ToolError
 from troth.tools.disk import require_file, whole_file
-from troth.tools.tool import Context, Output, tool, writes_path
+from troth.tools.tool import Context, Output, tool
 from troth.trust.effects import Effects, Target
 
 
@@ -15,7 +15,8 @@ def _destination(context: Context, source: str, destination: str) -> Target:
 
 
 def _moves(context: Context, source: str, destination: str) -> Effects:
-    return Effects(writes=(context.workspace.target(source), _destination(context, source, destination)))
+    original = (context.workspace.target(source),)
+    return Effects(reads=original, writes=(_destination(context, source, destination),), deletes=original)
 
 
 def _copies(context: Context, source: str, destination: str) -> Effects:
@@ -29,8 +30,7 @@ def move_file(context: Context, source: str, destination: str) -> Output:
     """Move or rename a file."""
     original = _not_a_link(context, source)
     output = _copy(context, source, destination, "Moved")
-    if not output.failed:
-        output.verification = context.journal.put(original, None)
+    context.journal.put(original, None)
     return output
 
 
@@ -40,12 +40,13 @@ def copy_file(context: Context, source: str, destination: str) -> Output:
     return _copy(context, source, destination, "Copied")
 
 
-@tool(writes_path)
+@tool(lambda context, path: Effects(deletes=(context.workspace.target(path),)))
 def delete_file(context: Context, path: str) -> Output:
     """Delete a file."""
     file = _not_a_link(context, path)
     require_file(context.workspace, file)
-    return Output(f"Deleted {context.workspace.show(file)}.", verification=context.journal.put(file, None))
+    context.journal.put(file, None)
+    return Output(f"Deleted {context.workspace.show(file)}.")
 
 
 def _copy(context: Context, source: str, destination: str, verb: str) -> Output:
@@ -57,12 +58,8 @@ def _copy(context: Context, source: str, destination: str, verb: str) -> Output:
         raise ToolError(
             f"{context.workspace.show(copy)} already exists. To move text, use edit_file and append_file."
         )
-    verification = context.journal.put(copy, content, stat.S_IMODE(original.stat().st_mode))
-    if verification != "verified":
-        return Output(f"{context.workspace.show(copy)} does not hold what was written.", True, verification)
-    return Output(
-        f"{verb} {context.workspace.show(original)} to {context.workspace.show(copy)}.", False, verification
-    )
+    context.journal.put(copy, content, stat.S_IMODE(original.stat().st_mode))
+    return Output(f"{verb} {context.workspace.show(original)} to {context.workspace.show(copy)}.")
 
 
 def _not_a_link(context: Context, path: str) -> Path:

@@ -44,7 +44,12 @@ _CORE = (
 
 class Registry:
     def __init__(self) -> None:
-        self.toolsets = [Toolset("organize", (organize.move_file, organize.copy_file, organize.delete_file))]
+        self.toolsets = [
+            Toolset("organize", (organize.move_file, organize.copy_file, organize.delete_file)),
+            Toolset(
+                "commands", (shell.start_command, shell.read_command, shell.stop_command, shell.shell_outside)
+            ),
+        ]
         self.declared = [*(tool.spec for tool in _CORE), _USE_TOOL]
         others = (tool for toolset in self.toolsets for tool in toolset.tools)
         self._tools = {tool.name: tool for tool in (*_CORE, *others)}

@@ -33,7 +33,9 @@ def find_files(context: Context, path: str = ".", glob: str = "", text: str = ""
 
     deadline = time.monotonic() + limits.SEARCH_SECONDS
     files = _named(walk(workspace, top) if top.is_dir() else [top], top, glob, deadline)
-    matches = _lines_with(text, files, workspace, deadline) if text else map(workspace.show, files)
+    # The gate has judged `top`, and nothing below it.
+    readable = (file for file in files if file == top or not context.gate.conceals(file, context.opens))
+    matches = _lines_with(text, readable, context, deadline) if text else map(workspace.show, files)
     found: list[str] = []
     try:
         found.extend(islice(matches, limits.SEARCH_RESULTS))
@@ -70,7 +72,7 @@ def _fits(parts: list[str], pattern: list[str]) -> bool:
     return len(parts) in reached
 
 
-def _lines_with(text: str, files: Iterable[Path], workspace: Workspace, deadline: float) -> Iterator[str]:
+def _lines_with(text: str, files: Iterable[Path], context: Context, deadline: float) -> Iterator[str]:
     import regex  # unlike re, it can be given a time limit
 
     # Models send both "price (net)" and "a|b", so a line matches the text as written or as a regex.
@@ -81,13 +83,16 @@ def _lines_with(text: str, files: Iterable[Path], workspace: Workspace, deadline
         except (regex.error, RecursionError, OverflowError):
             patterns = patterns[:1]
     for file in files:
-        for number, line in _lines(workspace, file):
+        for number, line in _lines(context.workspace, file):
             if (time_left := deadline - time.monotonic()) <= 0:
                 raise TimeoutError
             for pattern in patterns:
                 if match := pattern.search(line, timeout=time_left):
-                    start = max(0, match.start() - _LINE_SHOWN // 2) if len(line) > _LINE_SHOWN else 0
-                    yield f"{workspace.show(file)}:{number}: {line[start : start + _LINE_SHOWN]}"
+                    shown = context.masker.mask(line)  # first: a secret that is cut in two is not recognised
+                    start = max(0, min(match.start(), len(shown)) - _LINE_SHOWN // 2) * (
+                        len(shown) > _LINE_SHOWN
+                    )
+                    yield f"{context.workspace.show(file)}:{number}: {shown[start : start + _LINE_SHOWN]}"
                     break
 
 

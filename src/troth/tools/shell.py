@@ -1,94 +1,120 @@
-"""Running a command within limits."""
+"""Commands: in the sandbox, in the background, or outside it."""
 
 import asyncio
-import os
-import re
-import shutil
-import signal
-from contextlib import suppress
+import time
+from typing import TYPE_CHECKING
 
 from troth.base import limits
 from troth.base.errors import ToolError
+from troth.base.text import one_line
 from troth.tools.tool import Context, Output, tool
-from troth.trust.effects import Effects
+from troth.trust.effects import Effects, in_words
+from troth.trust.provenance import output_of
 
-_LONGEST_COMMAND = 100_000
-_SECRET_NAME = re.compile(r"^TROTH_|KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
-_UNATTENDED = {
-    "PAGER": "cat",
-    "GIT_PAGER": "cat",
-    "GIT_TERMINAL_PROMPT": "0",
-    "TERM": "dumb",
-    "NO_COLOR": "1",
-}
-# The watcher reads a pipe from troth. If troth is killed the pipe closes, and it ends the process group.
-_WATCHED = 'exec 3<&0 </dev/null; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec 3<&-; exec "$0" -c "$1"'
+if TYPE_CHECKING:
+    from troth.trust.commands.workshop import Job
+
+_START_SECONDS = 3
+_READ_SECONDS = 5
+_QUIET_SECONDS = 0.5
 
 
-class _Capture(asyncio.SubprocessProtocol):
-    """Keeps the start and the end of the output."""
-
-    def __init__(self) -> None:
-        self._start = bytearray()
-        self._end = bytearray()
-        self._size = 0
-        self.exited = asyncio.Event()
-        self.drained = asyncio.Event()
-
-    def pipe_data_received(self, fd: int, data: bytes | bytearray) -> None:
-        half = limits.RESULT_CHARS_KEPT // 2
-        room = half - len(self._start)
-        self._size += len(data)
-        self._start += data[:room]
-        self._end += data[room:]
-        del self._end[:-half]
-
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 1:
-            self.drained.set()
-
-    def process_exited(self) -> None:
-        self.exited.set()
-
-    def text(self) -> str:
-        dropped = self._size - len(self._start) - len(self._end)
-        gap = f"\n[{dropped:,} bytes of output were dropped]\n".encode() if dropped else b""
-        return (self._start + gap + self._end).decode(errors="replace").rstrip()
+async def _described(
+    context: Context, command: str, wants_sandbox: bool, in_background: bool = False
+) -> Effects:
+    if not command.strip() or "\0" in command or len(command.encode()) > limits.COMMAND_BYTES:
+        raise ToolError(f"A command must be 1 to {limits.COMMAND_BYTES:,} bytes, with no null character.")
+    text = context.masker.restore(command.strip())
+    return Effects(command=await context.runner().describe(text, wants_sandbox, in_background))
 
 
-def _runs(context: Context, command: str) -> Effects:
-    if not command.strip() or "\0" in command or len(command.encode()) > _LONGEST_COMMAND:
-        raise ToolError(f"A command must be 1 to {_LONGEST_COMMAND:,} bytes, with no null character.")
-    return Effects(command=command.strip())
-
-
-@tool(_runs)
+@tool(lambda context, command: _described(context, command, wants_sandbox=True))
 async def shell(context: Context, command: str) -> Output:
     """Run a shell command in the workspace. Use it only where no other tool does the job."""
-    environment = {name: value for name, value in os.environ.items() if not _SECRET_NAME.search(name)}
-    process, capture = await asyncio.get_running_loop().subprocess_exec(
-        _Capture,
-        *("/bin/sh", "-c", _WATCHED, shutil.which("bash") or "/bin/sh", command),
-        stdin=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
-        cwd=context.workspace.root,
-        env=environment | _UNATTENDED,
-        start_new_session=True,
+    return await _run(context)
+
+
+@tool(lambda context, command: _described(context, command, wants_sandbox=False))
+async def shell_outside(context: Context, command: str) -> Output:
+    """Run a command with no sandbox, after the sandbox broke it. The user is asked."""
+    return await _run(context)
+
+
+@tool(lambda context, command: _described(context, command, wants_sandbox=True, in_background=True))
+async def start_command(context: Context, command: str) -> Output:
+    """Start a long command, such as a dev server, in the background. Gives its id."""
+    assert context.effects.command is not None
+    id, job = context.runner().start(context.effects.command, context.opens)
+    return await _news(id, job, _START_SECONDS)
+
+
+@tool(lambda context, id: Effects())
+async def read_command(context: Context, id: int) -> Output:
+    """A background command's new output."""
+    return await _news(id, _job(context, id), _READ_SECONDS)
+
+
+@tool(lambda context, id: Effects())
+async def stop_command(context: Context, id: int) -> Output:
+    """End a background command."""
+    (job := _job(context, id)).process.stop()
+    context.runner().settle()
+    return Output(
+        f"Command {id} has ended.\n{job.process.output.take()}".rstrip(),
+        end_matters=True,
+        source=output_of(job.command),
     )
-    try:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(capture.exited.wait(), context.shell_timeout)
-        status = process.get_returncode()
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.get_pid(), signal.SIGKILL)
-        with suppress(TimeoutError):  # a process that left the group may hold the pipe open
-            await asyncio.wait_for(asyncio.gather(capture.exited.wait(), capture.drained.wait()), 1)
-        process.close()
-    output = capture.text()
-    if status == 0:
-        return Output(output or "The command succeeded, with no output.", end_matters=True)
-    ending = f"Exit code {status}."
+
+
+async def _run(context: Context) -> Output:
+    assert context.effects.command is not None
+    ran = await context.runner().run(context.effects.command, context.opens, context.call)
+    if ran.cap_reached:
+        text = f"The command {ran.cap_reached} and was stopped.\n{ran.output}"
+    elif ran.status:
+        text = f"Exit code {ran.status}.\n{ran.output}"
+    else:
+        text = ran.output or "The command succeeded, with no output."
+    return Output(
+        "\n".join([text.rstrip(), *(f"[troth: {note}]" for note in ran.notes)]),
+        failed=bool(ran.status or ran.cap_reached) or ran.verification == "failed_verification",
+        verification=ran.verification,
+        end_matters=True,
+        changes=ran.changes,
+        obstacles=ran.breach or ran.obstacles,
+        taken_back=ran.taken_back,
+    )
+
+
+def _job(context: Context, id: int) -> "Job":
+    jobs = context.workshop.jobs
+    if id not in jobs:
+        known = "; ".join(f"{number}: {one_line(job.command.text, 60)}" for number, job in jobs.items())
+        raise ToolError(f"There is no background command {id}. {known or 'They end when troth exits.'}")
+    return jobs[id]
+
+
+async def _news(id: int, job: "Job", seconds: float) -> Output:
+    """Waits until the command ends, or has said something and paused."""
+    process, began = job.process, time.monotonic()
+    total, last_heard = process.output.total, began if process.output.has_news else None
+    while job.is_running and (now := time.monotonic()) - began < seconds:
+        if process.output.total != total:
+            total, last_heard = process.output.total, now
+        if last_heard and now - last_heard > _QUIET_SECONDS:
+            break
+        await asyncio.sleep(0.05)
+    status = None if job.is_running else process.ended.result()
     if status is None:
-        ending = f"The command timed out after {context.shell_timeout:g} seconds and was stopped."
-    return Output(f"{ending}\n{output}".rstrip(), failed=True, end_matters=True)
+        lines = [f"Command {id} is running. read_command(id={id}) reads on; stop_command(id={id}) ends it."]
+    else:
+        lines = [f"Command {id} {process.cap_reached or 'has ended'}. Exit code {status}."]
+    if network := job.network:
+        lines += [f"It serves http://127.0.0.1:{port}" for port in network.published if status is None]
+        lines += [
+            f"Its port {port} is taken or reserved on this machine. Use another."
+            for port in network.unpublished
+        ]
+        lines += [f"The sandbox did not let it {in_words(network.refused)}."] * bool(network.refused)
+    text = "\n".join([*lines, process.output.take()]).rstrip()
+    return Output(text, failed=bool(status), end_matters=True, source=output_of(job.command))

@@ -9,16 +9,21 @@ import msgspec
 
 from troth.base.errors import ToolError
 from troth.base.events import Verification
+from troth.base.masking import Masker
 from troth.base.text import one_line
 from troth.memory.bank import Bank
 from troth.models.chat import ToolSpec
 from troth.tools.paging import Pager
-from troth.trust.effects import Effects
-from troth.trust.undo import Journal
+from troth.trust.commands.workshop import Workshop
+from troth.trust.effects import Effects, Risk
+from troth.trust.gate import Gate
+from troth.trust.provenance import Source
+from troth.trust.snapshots.journal import Journal
 from troth.trust.workspace import Workspace
 
 if TYPE_CHECKING:
     from troth.tools.registry import Registry
+    from troth.trust.commands.runner import Runner
 
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean", dict[str, Any]: "object"}
 
@@ -28,15 +33,21 @@ class Context:
     """What a running tool may use."""
 
     workspace: Workspace
+    gate: Gate
     journal: Journal
+    runner: Callable[[], "Runner"]
+    workshop: Workshop
+    masker: Masker
     memory: Bank
     pager: Pager
     registry: "Registry"
     session: str
     episode: str | None  # the user's message that began this turn
-    shell_timeout: float
     seen: dict[str, str] = field(default_factory=dict)  # path to digest, for files the model has read
-    has_outside_text: bool = False
+    # Of the call that is running: its id, what it was cleared for, and the guards that the user lifted.
+    call: str = ""
+    effects: Effects = field(default_factory=Effects)
+    opens: frozenset[str] = frozenset()
 
 
 class Output(msgspec.Struct):
@@ -45,13 +56,18 @@ class Output(msgspec.Struct):
     verification: Verification = "unverified"
     seen: dict[str, str] = {}
     end_matters: bool = False  # when clipped, show the last lines too
+    source: Source | None = None  # where that does not follow from the effects
+    changes: str = ""
+    obstacles: list[Risk] = []  # guards that stopped it, about which the user can be asked
+    taken_back: str = ""  # its changes that they undid, as a diff
 
 
 ToolFunction = Callable[..., Output | Awaitable[Output]]
+EffectsFunction = Callable[..., Effects | Awaitable[Effects]]
 
 
 class Tool:
-    def __init__(self, function: ToolFunction, effects: Callable[..., Effects]) -> None:
+    def __init__(self, function: ToolFunction, effects: EffectsFunction) -> None:
         self.run = function
         self.effects = effects
         self.name = function.__name__
@@ -80,7 +96,7 @@ class Tool:
         return checked
 
 
-def tool(effects: Callable[..., Effects]) -> Callable[[ToolFunction], Tool]:
+def tool(effects: EffectsFunction) -> Callable[[ToolFunction], Tool]:
     """The docstring is what the model reads. `effects` takes the function's own arguments."""
     return lambda function: Tool(function, effects)
 
@@ -89,5 +105,7 @@ def reads_path(context: Context, path: str, **_: object) -> Effects:
     return Effects(reads=(context.workspace.target(path),))
 
 
-def writes_path(context: Context, path: str, **_: object) -> Effects:
-    return Effects(writes=(context.workspace.target(path),))
+def changes_path(context: Context, path: str, **_: object) -> Effects:
+    """The old content shapes the new, or an error, so it is read too."""
+    target = context.workspace.target(path)
+    return Effects(reads=(target,) if target.real.exists() else (), writes=(target,))

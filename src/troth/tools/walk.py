@@ -5,22 +5,9 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from troth.trust.workspace import Workspace
+from troth.trust.workspace import CACHES, INSTALLED, Workspace
 
-_GENERATED = frozenset(
-    {
-        ".git",
-        ".hg",
-        ".svn",
-        ".venv",
-        "venv",
-        "node_modules",
-        "__pycache__",
-        ".mypy_cache",
-        ".ruff_cache",
-        ".tox",
-    }
-)
+_GENERATED = CACHES | INSTALLED | {".git", ".hg", ".svn"}
 
 
 def entries(workspace: Workspace, folder: Path) -> list[os.DirEntry[str]]:
@@ -49,7 +36,7 @@ def walk(workspace: Workspace, top: Path) -> Iterator[Path]:
             path = Path(entry.path)
             if entry.is_symlink():
                 real = Path(os.path.realpath(path))
-                if workspace.contains(real) and not workspace.hides(real) and os.path.isfile(real):  # noqa: PTH113
+                if workspace.contains(real) and not workspace.hides(real) and os.path.isfile(real):
                     yield path
             elif entry.is_file():
                 yield path

@@ -1,59 +1,109 @@
-"""Reading a web page as text."""
+"""Fetching a web page, with every address and redirect checked."""
 
 import asyncio
-import codecs
-import re
-import warnings
+import socket
 import zlib
+from urllib.parse import urljoin
 
 import httpx2
 
 from troth.base import limits
 from troth.base.errors import ToolError
-from troth.base.network import client_options, describe_network_error
+from troth.base.network import describe_network_error
 from troth.base.threads import in_background
 from troth.base.version import VERSION
-from troth.tools.encodings import detect_encoding
+from troth.models.chat import ToolCall
+from troth.tools.pages import page_text
 from troth.tools.tool import Context, Output, tool
-from troth.trust.effects import Effects
+from troth.trust.destinations import Origin, is_private_address, origin_of, proxy_for, urls_in
+from troth.trust.effects import Effects, Risk
+from troth.trust.provenance import Source
 
 _REDIRECTS = 5
 _HEADERS = {"User-Agent": f"troth/{VERSION}", "Accept-Encoding": "gzip"}
-_META_CHARSET = re.compile(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.IGNORECASE)
 
 
-def _origin(url: str | httpx2.URL) -> str:
-    try:
-        parsed = httpx2.URL(url)
-    except (httpx2.InvalidURL, ValueError) as error:
-        raise ToolError(f"That is not a valid URL: {error}") from error
-    if parsed.scheme not in ("http", "https") or not parsed.host or not 0 <= (parsed.port or 0) < 65536:
-        raise ToolError("url must be a whole address that starts with http:// or https://.")
-    return f"{parsed.scheme}://{parsed.netloc.decode()}"
+def _fetches(context: Context, url: str) -> Effects:
+    origin_of(context.masker.restore(url))
+    return Effects(url=url)
 
 
-@tool(lambda context, url: Effects(origin=_origin(url)))
+@tool(_fetches)
 async def fetch_url(context: Context, url: str) -> Output:
     """Read a web page as text."""
+    gate, asked = context.gate, origin_of(url)
+    # A server can echo what the model wrote, as a link or a redirect, which would pass for the page's own.
+    is_composed = (
+        url not in gate.named.urls and not gate.provenance.has_link(url) and url.rstrip("/") != str(asked)
+    )
+    may_echo = is_composed and gate.provenance.has_private
     try:
-        async with (
-            asyncio.timeout(limits.FETCH_SECONDS),
-            httpx2.AsyncClient(headers=_HEADERS, timeout=None, **client_options(_origin(url))) as client,
-        ):
-            for _ in range(_REDIRECTS + 1):
-                async with client.stream("GET", url) as response:
-                    if response.next_request is None:
-                        body = await _capped_body(response)
-                        return await in_background(lambda: _as_text(response, body))  # noqa: B023
-                moved_to = response.next_request.url
-                if _origin(moved_to) != _origin(url):  # the gate has not judged that origin
-                    return Output(f"The page has moved to {moved_to} - call fetch_url with that address.")
-                url = str(moved_to)
+        async with asyncio.timeout(limits.FETCH_SECONDS):
+            output = await _follow(context, url, may_echo)
     except TimeoutError as error:
         raise ToolError(f"{url} did not answer within {limits.FETCH_SECONDS} seconds.") from error
-    except (httpx2.HTTPError, httpx2.InvalidURL, zlib.error) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, zlib.error, OSError, ValueError) as error:
         raise ToolError(f"Cannot fetch {url}: {describe_network_error(error)}") from error
-    raise ToolError(f"{url} redirects more than {_REDIRECTS} times.")
+    links = () if may_echo or output.failed else tuple(urls_in(output.text))
+    output.source = Source(url, is_outside=True, is_private=asked.is_private, links=links)
+    return output
+
+
+async def _follow(context: Context, url: str, may_echo: bool) -> Output:
+    gate, first = context.gate, url
+    for _ in range(_REDIRECTS + 1):
+        origin = origin_of(url)
+        proxy = proxy_for(origin)
+        addresses = [origin.host] if proxy else await _addresses(origin)
+        if (
+            not proxy
+            and any(map(is_private_address, addresses))
+            and not gate.vouches_for(origin, context.opens)
+        ):
+            what = f"reach {origin}, which leads to a private address that you did not name"
+            risk = Risk("private", what, 3, "ask", origin.grant, grantable=True, opens=origin.grant)
+            return Output(f"{origin} leads to a private address.", failed=True, obstacles=[risk])
+        response, body = await _get(url, origin, addresses, proxy)
+        if not response.has_redirect_location:
+            return await in_background(lambda: page_text(url, response, body))  # noqa: B023
+        url = urljoin(url, response.headers["location"])
+        if origin_of(url) != origin:
+            gate.provenance.take(
+                Source(first, is_outside=True, is_private=False, links=() if may_echo else (url,))
+            )
+            is_cleared = gate.decide(ToolCall("", "fetch_url", {}), Effects(url=url)).verdict == "allow"
+            if not is_cleared or context.workshop.settings.receipts == "enforce":
+                return Output(f"The page has moved to {url} - call fetch_url with that address.")
+    raise ToolError(f"{first} redirects more than {_REDIRECTS} times.")
+
+
+async def _addresses(origin: Origin) -> list[str]:
+    found = await in_background(lambda: socket.getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM))
+    return list(dict.fromkeys(str(each[4][0]) for each in found))
+
+
+async def _get(
+    url: str, origin: Origin, addresses: list[str], proxy: str | None
+) -> tuple[httpx2.Response, bytes]:
+    """From an address that was checked: a second look-up could give another."""
+    headers = _HEADERS | {"Host": str(origin).partition("://")[2]}
+    needs_roots = origin.scheme == "https" or str(proxy).startswith("https")  # loading them takes time
+    transport = httpx2.AsyncHTTPTransport(proxy=proxy, verify=needs_roots)
+    async with httpx2.AsyncClient(transport=transport, headers=headers) as client:
+        for address in addresses:
+            is_last = address == addresses[-1]
+            try:
+                async with client.stream(
+                    "GET",
+                    httpx2.URL(url).copy_with(host=address, port=origin.port),
+                    timeout=httpx2.Timeout(None, connect=None if is_last else 4),
+                    extensions={} if proxy else {"sni_hostname": origin.host},
+                ) as response:
+                    return response, b"" if response.has_redirect_location else await _capped_body(response)
+            except (httpx2.ConnectError, httpx2.ConnectTimeout):
+                if is_last:
+                    raise
+    raise ToolError(f"{origin.host} has no address.")
 
 
 async def _capped_body(response: httpx2.Response) -> bytes:
@@ -66,45 +116,3 @@ async def _capped_body(response: httpx2.Response) -> bytes:
         if len(body) >= limits.PAGE_BYTES:
             break
     return bytes(body[: limits.PAGE_BYTES])
-
-
-def _as_text(response: httpx2.Response, body: bytes) -> Output:
-    kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    encoding = detect_encoding(body)
-    if encoding is None:
-        return Output(f"{response.url} is a binary file ({kind or 'no type given'}), not text.", failed=True)
-    text = encoding.shown(body) if encoding.mark else _declared_text(response, body) or encoding.shown(body)
-    if "html" in kind or (not kind and text.lstrip().startswith("<")):
-        text = _readable(text, str(response.url))
-    if not response.is_success:
-        return Output(f"{response.url} answered {response.status_code}.\n{text[:500]}".rstrip(), failed=True)
-    cut = "\n[The rest of the page was not downloaded.]" if len(body) == limits.PAGE_BYTES else ""
-    return Output((text or "The page has no readable text. It may need JavaScript.") + cut)
-
-
-def _declared_text(response: httpx2.Response, body: bytes) -> str | None:
-    meta = _META_CHARSET.search(body[:4096])
-    try:
-        codec = codecs.lookup(response.charset_encoding or (meta[1].decode() if meta else "")).name
-        return body.decode("cp1252" if codec == "iso8859-1" else codec, "replace")  # as browsers do
-    except (LookupError, ValueError):
-        return None
-
-
-def _readable(html: str, url: str) -> str:
-    with warnings.catch_warnings(action="ignore"):  # about SOCKS support, which is not used
-        import trafilatura
-
-    tree = trafilatura.load_html(
-        html if "<html" in html[:4096].lower() else f"<html><body>{html}</body></html>"
-    )
-    if tree is None:
-        return ""
-    tree.make_links_absolute(url, handle_failures="discard")
-    title = " ".join((tree.findtext(".//title") or "").split())
-    everything = trafilatura.html2txt(html)
-    text = (
-        trafilatura.extract(tree, output_format="markdown", include_links=True, favor_recall=True)
-        or everything
-    )
-    return text if title in text else f"{title}\n\n{text}"

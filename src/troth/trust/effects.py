@@ -1,9 +1,14 @@
-"""What a call would do. The gate decides from this alone."""
+"""What a call would do, and the risks that the gate finds in that."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
+
+Match = Literal["high", "partial", "ambiguous"]
+PathEffect = Literal["read", "write", "delete"]
+
+UNKNOWN = "\0"  # in a command's word: a part that is known only when it runs
 
 
 class Target(NamedTuple):
@@ -12,14 +17,55 @@ class Target(NamedTuple):
     escapes: bool  # it starts inside the workspace and ends outside
 
 
+class Command(msgspec.Struct, frozen=True, kw_only=True):
+    """A shell command, as far as reading it shows. The sandbox and the check afterwards see to the rest."""
+
+    text: str
+    is_confined: bool
+    in_background: bool = False
+    programs: tuple[tuple[str, ...], ...] = ()  # each one that it starts, by its bare name, with arguments
+    is_obscure: bool = False  # it may start others
+    has_background_part: bool = False
+    paths: tuple[tuple[PathEffect, str], ...] = ()  # real ones
+    doomed: tuple[str, ...] = ()  # the files that its deletions reach
+    promised: tuple[tuple[Literal["exists", "gone", "changed"], str], ...] = ()
+    unkept: tuple[str, ...] = ()  # in the workspace, but too large for undo
+    unwatched: tuple[str, ...] = ()  # folders past the limit of files
+
+
 class Effects(msgspec.Struct, frozen=True, kw_only=True):
     reads: tuple[Target, ...] = ()
     writes: tuple[Target, ...] = ()
-    command: str | None = None
-    origin: str | None = None  # scheme, host and port contacted
+    deletes: tuple[Target, ...] = ()
+    command: Command | None = None
+    url: str | None = None
     memory: Literal["read", "write"] | None = None
     retires_confirmed: str | None = None  # the text of a confirmed memory
+    resumes: bool = False  # it makes again the changes that the user has just agreed to keep
+    match: Match = "high"  # how surely the call names its target
+    doubt: str = ""  # why not surely, with the candidates
+
+    @property
+    def changed(self) -> tuple[Target, ...]:
+        return self.writes + self.deletes
 
     @property
     def changes_nothing(self) -> bool:
-        return not (self.writes or self.command is not None or self.memory == "write")
+        return not (self.changed or self.command is not None or self.memory == "write" or self.resumes)
+
+
+class Risk(NamedTuple):
+    code: str  # for the audit log, which holds no names or text
+    what: str  # completes "This would ..."
+    rank: int = 2
+    stop: Literal["", "ask", "deny"] = ""  # at every level
+    kind: str = ""  # what a grant or a denial covers, where that is wider than `what`
+    grantable: bool = False
+    opens: str = ""  # the guard that a yes lifts
+    root: str = ""  # the path that the guard stands on
+
+
+def in_words(risks: list[Risk]) -> str:
+    whats = list(dict.fromkeys(risk.what for risk in risks))
+    more = [f"{len(whats) - 5} more things like these"] if len(whats) > 6 else whats[5:]
+    return ", and ".join([*whats[:5], *more])

@@ -1,160 +1,142 @@
 """The one place that decides whether a call runs."""
 
-import re
-import time
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import msgspec
-
-from troth.base.errors import ToolError
 from troth.base.settings import LEVELS, Level
-from troth.base.text import new_id, well_formed
+from troth.base.text import one_line
 from troth.models.chat import ToolCall
-from troth.store.approvals import Approval, ApprovalStore
-from troth.trust.effects import Effects, Target
+from troth.store.items import ItemRow
+from troth.trust.approvals import Questions
+from troth.trust.destinations import REGISTRIES, Origin, origin_of
+from troth.trust.effects import Command, Effects, Risk, in_words
+from troth.trust.policy import PathPolicy
+from troth.trust.provenance import Provenance
+from troth.trust.risks import MASS_DELETION, Assessor, Named
+from troth.trust.rules import Rules
 from troth.trust.workspace import Workspace
-
-_TYPED_PATH = re.compile(
-    r"""(["'`])([^"'`\n]{0,500}/[^"'`\n]{0,500})\1|([^\s"'`(<]{0,500}/[^\s"'`]{0,500})"""
-)
-_WORD = re.compile(r"""(["'])(.{1,500}?)\1|([^\s"';&|<>()*]{1,500})""")
-_RUN = "run "
 
 
 class Decision(NamedTuple):
     verdict: Literal["allow", "ask", "deny"]
-    reason: str = ""
-    approval: Approval | None = None
-
-
-class _Risk(NamedTuple):
-    rank: int
-    what: str  # completes "This would ..."
-    grantable: bool = True
-    always_asks: bool = False
-    kind: str = ""  # what a grant or a denial covers, where that is wider than `what`
+    risks: Sequence[Risk] = ()  # to ask about or refuse; for "allow", all that there were
+    reason: str = ""  # of a refusal
 
 
 class Gate:
-    def __init__(self, workspace: Workspace, level: Level, session: str, approvals: ApprovalStore) -> None:
+    """Decides from what `refresh` last read, so a decision itself touches no database."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        level: Level,
+        questions: Questions,
+        provenance: Provenance,
+        named: Named,
+        binding_rules: Callable[[], list[ItemRow]],
+        tools: Collection[str] | None = None,
+    ) -> None:
+        self.level = level
+        self.named = named
+        self.provenance = provenance
         self._workspace = workspace
-        self._level = level
-        self._session = session
-        self._approvals = approvals
-        self._typed: set[Path] = set()
+        self._questions = questions
+        self._binding_rules = binding_rules
+        self._tools = tools
+        self._read: object = None
+        self._assessor = Assessor(PathPolicy(workspace, Rules((), workspace), ()), provenance, named)
+        self.refresh()
 
-    def note_user_words(self, words: str) -> None:
-        """A path that the user typed may be read."""
-        for _, quoted, bare in _TYPED_PATH.findall(words):
-            path = quoted or bare.rstrip(".,;:!?)>")
-            if path.startswith(("/", "~", "..")) and path.strip("/~."):
-                try:
-                    self._typed.add(self._workspace.target(path).real)
-                except ToolError:
-                    continue
+    @property
+    def policy(self) -> PathPolicy:
+        return self._assessor.policy
 
-    def decide(self, call: ToolCall, effects: Effects, may_repeat: bool = False) -> Decision:
-        """`may_repeat`: an earlier run of this very call was cut off, and may have taken effect."""
-        for target in (*effects.reads, *effects.writes):
-            if self._workspace.hides(target.real):
-                return Decision(
-                    "deny", f"By policy, secrets and troth's own state are out of reach: {target.named}"
-                )
-        risks = list(self._risks(effects))
-        if may_repeat:
-            risks.append(
-                _Risk(2, "repeat a call whose outcome is unknown", grantable=False, always_asks=True)
+    def refresh(self) -> None:
+        """Another terminal may have added a rule or revoked a grant."""
+        self._questions.refresh()
+        read = (rules := self._binding_rules(), refused := self._questions.refused_paths)
+        if read != self._read and (rules or refused or self._read):
+            self._assessor.policy = PathPolicy(self._workspace, Rules(rules, self._workspace), refused)
+            self._read = read
+
+    def decide(self, call: ToolCall, effects: Effects, more: Sequence[Risk] = ()) -> Decision:
+        """`more` has risks that do not follow from the effects. They can only tighten."""
+        if self._tools is not None and call.name not in self._tools:
+            return _refusal(
+                [Risk("allow_list", f"use {call.name}: it has only {', '.join(self._tools) or 'no tools'}")]
             )
-        allowed_rank = LEVELS.index(self._level) + 1
-        above = [risk for risk in risks if risk.rank > allowed_rank or risk.always_asks]
-        if not risks:
-            return Decision("allow")
-        if above and self._level == "student":
-            return Decision(
-                "deny", f"By policy, level student only reads the workspace. It may not {above[0].what}."
-            )
+        risks = [*self._assessor.risks(call.name, effects), *more]
+        if effects.command:
+            risks += self._way_round(effects.command)
+        return self.weigh(risks)
 
-        asked = self._approvals.in_session(self._session)
-        denied = {kind for approval in asked if approval.status == "denied" for kind in approval.covers}
-        for target in effects.writes:
-            if self._was_in_denied_command(target, denied):
-                what = f"change {self._workspace.show(target.real)}, named in a command that you denied"
-                above.append(_Risk(2, what, grantable=False))
-        if refused := next((risk for risk in risks + above if _kind(risk) in denied), None):
-            return Decision("deny", f"The user said no: do not {refused.what}. Do not try another way.")
-        root = str(self._workspace.root)
-        open_risks = [
-            risk for risk in above if not (risk.grantable and self._approvals.is_granted(root, _kind(risk)))
-        ]
-        return self._ask(call, open_risks, asked) if open_risks else Decision("allow")
+    def weigh(self, risks: list[Risk]) -> Decision:
+        questions, highest = self._questions, LEVELS.index(self.level) + 1
+        if banned := [risk for risk in risks if risk.stop == "deny"]:
+            return _refusal(banned)
+        above = [risk for risk in risks if risk.stop or risk.rank > highest]
+        if self.level == "student" and (
+            changing := [risk for risk in above if not risk.root or not risk.stop]
+        ):
+            reason = f"By policy, level student only reads the workspace. It may not {changing[0].what}."
+            return Decision("deny", changing, reason)
+        if refused := [risk for risk in risks if questions.was_refused(risk)]:
+            reason = f"The user said no: do not {refused[0].what}. Do not try another way."
+            return Decision("deny", [risk._replace(code="refused") for risk in refused], reason)
+        to_ask = [risk for risk in above if not questions.was_granted(risk)]
+        return Decision("ask", to_ask) if to_ask else Decision("allow", risks)
 
-    def _ask(self, call: ToolCall, risks: list[_Risk], asked: list[Approval]) -> Decision:
-        # An answer holds only for what was asked: a link may have been repointed since.
-        reason = well_formed(f"This would {', and '.join(risk.what for risk in risks)}.")
-        for earlier in asked:
-            if (earlier.call, earlier.reason) == (call.id, reason) and earlier.status != "lapsed":
-                return Decision("allow") if earlier.status == "allowed" else Decision("ask", reason, earlier)
-        kinds = [_kind(risk) for risk in risks]
-        approval = Approval(
-            id=new_id("a"),
-            session=self._session,
-            call=call.id,
-            tool=call.name,
-            arguments=msgspec.json.encode(call.arguments).decode(),
-            reason=reason,
-            kinds=msgspec.json.encode(kinds).decode(),
-            always=", and ".join(kinds) if all(risk.grantable for risk in risks) else "",
-            status="pending",
-            asked_at=time.time(),
+    def conceals(self, file: Path, opens: Collection[str] = ()) -> bool:
+        """For what is read in passing, by a search or with a message, where nobody could be asked."""
+        paths = {str(file), os.path.realpath(file)} if file.is_symlink() else {str(file)}
+        stops = (risk for path in paths for risk in self.policy.stops("read", path))
+        return any(map(self._workspace.hides, paths)) or any(risk.opens not in opens for risk in stops)
+
+    def note_cleared(self, effects: Effects, opens: Collection[str]) -> None:
+        """Count a call that is about to run, towards the limits that span calls."""
+        if effects.url and self.provenance.has_private and self._assessor.is_follow(effects.url):
+            was_asked = origin_of(effects.url).grant in opens
+            self.provenance.follows = 0 if was_asked else self.provenance.follows + 1
+        if effects.deletes and not effects.writes:
+            self._assessor.deletions = -(10**9) if MASS_DELETION in opens else self._assessor.deletions + 1
+
+    def for_command_to_reach(self, origin: Origin, is_registry: bool, opens: Collection[str]) -> list[Risk]:
+        """What stands in the way. A command reads the workspace, so all that it sends counts as data."""
+        risks = [risk for risk in self.policy.rules.for_origin(origin) if risk.opens not in opens]
+        if self.vouches_for(origin, opens) or (is_registry and self._questions.has_opened(REGISTRIES)):
+            return risks
+        kind = REGISTRIES if is_registry else origin.grant
+        what = f"{REGISTRIES}, such as {origin.host}" if is_registry else f"{kind} from the sandbox"
+        return [*risks, Risk("egress", what, 4, "ask", kind, grantable=True, opens=kind)]
+
+    def vouches_for(self, origin: Origin, opens: Collection[str]) -> bool:
+        return (
+            self.named.has_origin(origin) or origin.grant in opens or origin.grant in self._questions.granted
         )
-        self._approvals.lapse(self._session)
-        self._approvals.add(approval)
-        return Decision("ask", reason, approval)
 
-    def _risks(self, effects: Effects) -> Iterator[_Risk]:
-        """Everything above risk 1, which is reading the workspace or the memory."""
-        for target in effects.reads:
-            if not self._workspace.contains(target.real) and not self._was_typed(target.real):
-                yield _outside("read", target)
-        for target in effects.writes:
-            shown = self._workspace.show(target.real)
-            if not self._workspace.contains(target.real):
-                yield _outside("change", target)
-            elif ".git" in shown.casefold().split("/"):
-                yield _Risk(4, f"change {shown}, which git acts on", grantable=False)
-            else:
-                yield _Risk(2, f"change {shown}")
-        if effects.memory == "write":
-            yield _Risk(2, "change the memory")
-        if effects.retires_confirmed:
-            what = f"retire a memory that you confirmed: {effects.retires_confirmed}"
-            yield _Risk(2, what, grantable=False, always_asks=True)
-        if effects.origin:
-            yield _Risk(3, f"read the web at {effects.origin}")
-        if effects.command is not None:
-            yield _Risk(4, f"run a command, with no sandbox: {effects.command}", kind=_RUN + effects.command)
+    def loopback_ports(self, opens: Collection[str]) -> set[int]:
+        """Of this machine's own servers, those that a command may reach."""
+        grants = (kind.removeprefix("reach ") for kind in (*opens, *self._questions.granted))
+        hosts = (host if "://" in host else f"http://{host}" for host in self.named.hosts if "*" not in host)
+        origins = [
+            *self.named.origins,
+            *(origin_of(url) for url in (*grants, *hosts) if url.startswith("http")),
+        ]
+        return {
+            origin.port
+            for origin in origins
+            if origin.is_loopback and not self.for_command_to_reach(origin, False, opens)
+        }
 
-    def _was_in_denied_command(self, target: Target, denied: set[str]) -> bool:
-        commands = (kind.removeprefix(_RUN) for kind in denied if kind.startswith(_RUN))
-        words = {quoted or bare for command in commands for _, quoted, bare in _WORD.findall(command)}
-        named = {self._workspace.target(word).real for word in words} - {self._workspace.root}
-        return not named.isdisjoint((target.real, *target.real.parents))
-
-    def _was_typed(self, real: Path) -> bool:
-        return not self._typed.isdisjoint((real, *real.parents))
+    def _way_round(self, command: Command) -> list[Risk]:
+        denied = self._questions.denied_like(command)
+        if denied is None:
+            return []
+        what = f"run a command after you denied another call ({one_line(denied.reason, 100)})"
+        return [Risk("after_denial", what, stop="ask", kind=f"run {command.text}")]
 
 
-def _outside(verb: str, target: Target) -> _Risk:
-    if target.escapes:  # the model may believe that it is inside
-        what = f"{verb} {target.real}, outside the workspace, by way of {target.named}"
-        return _Risk(4, what, grantable=False, always_asks=True, kind=f"{verb} {target.real}")
-    kind = f"{verb} files directly in {target.real.parent}"
-    if target.real.is_dir():  # a search goes all the way down
-        kind = f"{verb} everything under {target.real}"
-    return _Risk(4, f"{verb} {target.real}, outside the workspace", kind=kind)
-
-
-def _kind(risk: _Risk) -> str:
-    return well_formed(risk.kind or risk.what)
+def _refusal(risks: list[Risk]) -> Decision:
+    return Decision("deny", risks, f"By policy, this run may not {in_words(risks)}. Do not try another way.")

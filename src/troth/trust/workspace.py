@@ -1,17 +1,26 @@
 """The folders that a session may work in, and the places that are never in reach."""
 
 import os
-from collections.abc import Sequence
+import re
+import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from troth.base.errors import ToolError, UsageError
 from troth.base.settings import Settings
+from troth.base.text import well_formed
 from troth.trust.effects import Target
+
+# Made by tools, which can make them again.
+CACHES = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
+INSTALLED = frozenset({".venv", "venv", "node_modules", ".tox", "site-packages"})
 
 _SECRETS_IN_HOME = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".config/gcloud"),
     *(".config/gh", ".netrc", ".git-credentials", ".npmrc", ".pypirc", "Library/Keychains"),
+    *(".cargo/credentials.toml", ".cargo/credentials", ".local/share/keyrings", ".local/share/troth"),
 )
+_INSTALLED = re.compile(f"/(?:{'|'.join(map(re.escape, INSTALLED | CACHES))})(?:/|$)")
 _LONGEST_PATH = 4096
 
 
@@ -19,38 +28,62 @@ class Workspace:
     def __init__(self, root: str | Path, added: Sequence[str | Path], settings: Settings) -> None:
         self.root = existing_folder(root)
         self.added = [existing_folder(folder) for folder in added]
-        secrets = (Path.home() / name for name in _SECRETS_IN_HOME)
-        places = (settings.home, settings.cache, Path("/proc"), *secrets)
+        self.folders = [str(folder) for folder in (self.root, *self.added)]
+        self.home = os.path.realpath(Path.home())
+        secrets = (Path(self.home, name) for name in _SECRETS_IN_HOME)
+        places = (settings.home, settings.cache, Path("/proc"), *secrets, settings.config_file)
         database = (Path(settings.database + suffix).expanduser() for suffix in ("", "-wal", "-shm"))
+        self.hidden = list(dict.fromkeys(os.path.realpath(place) for place in (*places, *database)))
+        self._starts = tuple(map(_as_start, self.folders))
+        # Compared without case, because macOS opens ~/.SSH as ~/.ssh.
+        self._hidden_starts = tuple(_as_start(place).casefold() for place in self.hidden)
         # A workspace that the user put inside one of these places stays usable.
-        hidden = (_real(place) for place in (*places, *database))
-        self._hidden = [(place, f"{place}{os.sep}".casefold()) for place in hidden]
+        self._hidden_inside = tuple(
+            start
+            for start in self._hidden_starts
+            if not is_under(self.folders[0].casefold(), start[:-1], strictly=True)
+        )
 
     def target(self, path: str) -> Target:
         if "\0" in path or len(path) > _LONGEST_PATH:
             raise ToolError("That is not a usable path: it is too long or holds a null character.")
-        named = self.root / os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises on "~name")
-        real = _real(named)
+        named = self.root / os.path.expanduser(path)  # Path.expanduser raises on "~name"
+        real = Path(os.path.realpath(named))
         return Target(named, real, escapes=self.contains(named) and not self.contains(real))
 
-    def contains(self, path: Path) -> bool:
-        return any(path.is_relative_to(folder) for folder in (self.root, *self.added))
+    def contains(self, path: Path | str) -> bool:
+        return f"{path}/".startswith(self._starts)
 
-    def hides(self, real: Path) -> bool:
-        # Compared without case, because macOS opens ~/.SSH as ~/.ssh.
-        folded = f"{real}{os.sep}".casefold()
-        return any(
-            folded.startswith(start) and not (place in self.root.parents and real.is_relative_to(self.root))
-            for place, start in self._hidden
-        )
+    def hides(self, real: Path | str) -> bool:
+        path = f"{real}/"
+        starts = self._hidden_inside if path.startswith(self._starts[0]) else self._hidden_starts
+        return path.casefold().startswith(starts)
 
-    def show(self, path: Path) -> str:
-        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+    def inner(self, path: str) -> str:
+        """From the workspace folder that holds it, with a leading slash; outside, all of it."""
+        for start in self._starts:
+            if f"{path}/".startswith(start):
+                return path[len(start) - 1 :]
+        return path
+
+    def is_installed(self, path: str) -> bool:
+        return _INSTALLED.search(self.inner(path)) is not None
+
+    def show(self, path: Path | str) -> str:
+        return "." if str(path) == self.folders[0] else well_formed(str(path).removeprefix(self._starts[0]))
+
+    def program(self, name: str) -> str | None:
+        """For troth's own use, so never one that a command could have put on the PATH."""
+        folders = (folder for folder in os.get_exec_path() if os.path.isabs(folder))
+        for found in filter(None, (shutil.which(name, path=folder) for folder in folders)):
+            if not (self.contains(found) or self.contains(os.path.realpath(found))) or "/" in self.folders:
+                return found
+        return None
 
 
 def existing_folder(folder: str | Path) -> Path:
     try:
-        path = _real(Path(os.path.expanduser(folder)))  # noqa: PTH111
+        path = Path(os.path.realpath(os.path.expanduser(folder)))
         if path.is_dir() and str(path).encode():
             return path
     except (OSError, ValueError) as error:
@@ -60,5 +93,15 @@ def existing_folder(folder: str | Path) -> Path:
     raise UsageError(f"{path} is not a folder. Give an existing one as the workspace.")
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+def is_under(path: str, folder: str, strictly: bool = False) -> bool:
+    return path.startswith(_as_start(folder)) or (path == folder and not strictly)
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """Nearest first, without the root."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _as_start(folder: str) -> str:
+    return folder.rstrip("/") + "/"

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING
 import click
 
 from troth.base.errors import UsageError
-from troth.frontends.cli.output import json_option, local_time, print_json, print_table, tell, users_database
+from troth.frontends.cli.output import (
+    json_option,
+    local_time,
+    print_json,
+    print_table,
+    printable,
+    tell,
+    users_database,
+)
 from troth.frontends.cli.turns import open_agent, show_turn
 from troth.store.approvals import ApprovalStore
 
@@ -29,7 +37,7 @@ def list_waiting(as_json: bool) -> None:
     with users_database() as database:
         waiting = ApprovalStore(database).pending()
     if as_json:
-        fields = ("id", "session", "tool", "reason", "always", "status", "asked_at")
+        fields = ("id", "session", "tool", "reason", "preview", "always", "status", "asked_at")
         print_json(
             [
                 {f: getattr(each, f) for f in fields} | {"arguments": json.loads(each.arguments)}
@@ -39,6 +47,20 @@ def list_waiting(as_json: bool) -> None:
     else:
         rows = [(each.id, local_time(each.asked_at), each.session, each.reason) for each in waiting]
         print_table(("ID", "ASKED", "SESSION", "REASON"), rows, "Nothing is waiting.")
+        if waiting:
+            tell("`troth approvals show ID` gives the exact diff or command.", dim=True)
+
+
+@approvals.command()
+@click.argument("id")
+def show(id: str) -> None:
+    """Show exactly what a waiting call would do."""
+    from troth.trust.approvals import pending_approval
+
+    with users_database() as database:
+        approval = pending_approval(database, id)
+    tell(approval.reason, "yellow")
+    click.echo(printable(approval.preview.rstrip("\n")))
 
 
 @approvals.command()

@@ -13,6 +13,7 @@ from troth.base.version import VERSION
 from troth.frontends.cli import approvals, doctor, models, trace, turns, undo
 from troth.frontends.cli.memory.group import memory
 from troth.frontends.cli.output import FAILED, INTERRUPTED, WRONG_USAGE, tell
+from troth.frontends.cli.trust.group import trust
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -34,6 +35,7 @@ for command in (
     turns.run,
     approvals.approvals,
     undo.undo,
+    trust,
     memory,
     models.models,
     trace.trace,

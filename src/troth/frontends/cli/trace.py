@@ -53,7 +53,9 @@ def show(id: str | None, as_json: bool) -> None:
     if as_json:
         print_json(events)
     else:
-        rows = [(f"{event['at'] - turn.started_at:.2f}", event["type"], _detail(event)) for event in events]
+        rows = [
+            (f"{event['at'] - turn.started_at:.2f}", event["type"], event_detail(event)) for event in events
+        ]
         print_table(("SECONDS", "EVENT", "DETAIL"), rows, "The turn has no events.")
 
 
@@ -87,7 +89,7 @@ def replay(id: str | None, as_json: bool) -> None:
         click.echo("No drift in the prefix: a new session would get the same.")
 
 
-def _detail(event: dict[str, Any]) -> str:
+def event_detail(event: dict[str, Any]) -> str:
     match event["type"]:
         case "model_call":
             tokens = "{prompt_tokens} in ({cached_tokens} cached), {completion_tokens} out".format_map(event)

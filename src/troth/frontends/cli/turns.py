@@ -9,8 +9,9 @@ import click
 
 from troth.base import limits
 from troth.base.errors import UsageError
-from troth.base.events import ApprovalRequested, AssistantReply, Event, TurnFailed
-from troth.base.settings import LEVELS, Level
+from troth.base.events import ApprovalRequested, AssistantReply, Event, RuleProposed, TurnFailed
+from troth.base.settings import LEVELS
+from troth.frontends.cli import asking
 from troth.frontends.cli.output import (
     FAILED,
     INTERRUPTED,
@@ -24,17 +25,20 @@ from troth.frontends.cli.view import View
 
 if TYPE_CHECKING:
     from troth.agent.api import Agent
-    from troth.trust.approvals import Answer
 
 _OPTIONS = (
     click.option("--cwd", metavar="DIR", help="The workspace. Default: the session's own, else this folder."),
     click.option("--add-dir", "add_dirs", metavar="DIR", multiple=True, help="Another folder to work in."),
     click.option("--session", metavar="NAME", help="Start or resume the session of this name."),
     click.option("--continue", "latest", is_flag=True, help="Resume the workspace's latest session."),
-    click.option("--level", type=click.Choice(LEVELS), help="How much runs unasked. Default: intern."),
+    click.option("--level", type=click.Choice(LEVELS), help="How much runs unasked. Default: the saved one."),
     click.option(
         "--max-steps", type=click.IntRange(1), metavar="N", help="Model calls in a turn. Default: 40."
     ),
+    click.option("--tools", metavar="NAME,...", help="The only tools that may be used."),
+    click.option("--max-calls", type=click.IntRange(1), metavar="N", help="A turn's budget of tool calls."),
+    click.option("--max-seconds", type=float, metavar="N", help="A turn's budget of time."),
+    click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="A turn's budget of tokens."),
 )
 
 
@@ -63,6 +67,8 @@ def run(prompt: str | None, dash: str | None, as_json: bool, **options: Any) -> 
     if prompt == "-":
         prompt = _read_stdin()
     material = _read_stdin().strip("\n") if dash else ""
+    if not (as_json or options["level"]):
+        asking.offer_supervised(waits=False)
     agent = open_agent(**options, can_ask=not as_json)
     return show_turn(
         agent.stream(prompt, material=material if material.strip() else ""), agent.session, as_json
@@ -70,6 +76,8 @@ def run(prompt: str | None, dash: str | None, as_json: bool, **options: Any) -> 
 
 
 def chat(**options: Any) -> None:
+    if not options["level"]:
+        asking.offer_supervised(waits=True)
     agent = open_agent(**options, can_ask=True)
     is_terminal = sys.stdin.isatty()
     if is_terminal:
@@ -98,8 +106,8 @@ def open_agent(
     cwd: str | None = None,
     add_dirs: tuple[str, ...] = (),
     latest: bool = False,
-    level: Level | None = None,
-    max_steps: int | None = None,
+    tools: str | None = None,
+    **options: Any,
 ) -> "Agent":
     from troth.agent.api import Agent
 
@@ -109,50 +117,34 @@ def open_agent(
         cwd,
         add_dirs=add_dirs,
         session=_latest_session(cwd or ".") if latest else session,
-        level=level,
-        max_steps=max_steps,
-        approve=_ask if can_ask and sys.stdin.isatty() and sys.stderr.isatty() else None,
+        tools=None if tools is None else tools.replace(",", " ").split(),
+        approve=asking.ask_approval if can_ask and asking.has_terminal() else None,
+        approver=asking.login_name(),
+        **options,
     )
 
 
 def show_turn(events: Generator[Event, None, None], session: str, as_json: bool) -> int:
     """Print the turn as it happens, and return its exit code."""
-    view, last = View(as_json), None
+    view, last, proposed = View(as_json), None, []
     try:
         with closing(events):
             for last in events:
                 view(last)
+                proposed += [last] if isinstance(last, RuleProposed) and not as_json else []
+        for rule in proposed:
+            asking.ask_rule(rule)
     except KeyboardInterrupt:
         view(TurnFailed(f"Interrupted. Session {session} is kept.", "cancelled", session=session))
         return INTERRUPTED
     if isinstance(last, ApprovalRequested):
         tell(f"Waiting for an approval, with no terminal to ask on. {last.reason}", "yellow")
+        asking.show_preview(last)
         tell(f"  troth approvals allow {last.id}\n  troth approvals deny {last.id}")
         return WAITING
+    if isinstance(last, TurnFailed) and last.reason == "cancelled":
+        return INTERRUPTED
     return REPLIED if isinstance(last, AssistantReply) else FAILED
-
-
-def _ask(request: ApprovalRequested) -> "Answer":
-    tell(request.reason, "yellow")
-    for name in ("content", "old", "new"):
-        if name in request.arguments:
-            tell(f"  {name}: {str(request.arguments[name])[:2000]}")
-    if request.always:
-        tell(f'  "always" lets troth, in this workspace, {request.always}', dim=True)
-    _discard_typed_ahead()
-    click.echo(f"Allow? [y]es once, {'[a]lways, ' if request.always else ''}[N]o: ", nl=False, err=True)
-    answer = sys.stdin.readline().strip().lower()
-    if answer in ("a", "always") and request.always:
-        return "always"
-    return "once" if answer in ("y", "yes") else "no"
-
-
-def _discard_typed_ahead() -> None:
-    """A line typed before the question was shown is no answer to it."""
-    with suppress(ImportError):
-        import termios
-
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
 def _latest_session(folder: str) -> str:

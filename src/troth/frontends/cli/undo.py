@@ -1,30 +1,50 @@
 """`troth undo`."""
 
-import os
+from contextlib import closing
 
 import click
 
-from troth.frontends.cli.output import printable, tell, users_database
+from troth.base.settings import load_settings
+from troth.frontends.cli.output import FAILED, printable, tell, users_database
+
+_PATHS_SHOWN = 40
 
 
 @click.command()
 @click.option("--cwd", metavar="DIR", default=".", help="The workspace. Default: this folder.")
-def undo(cwd: str) -> None:
-    """Take back the last turn's changes to files.
+@click.option("--skip-edited", is_flag=True, help="Leave the files that you edited since, and undo the rest.")
+@click.option("--background", is_flag=True, help="Instead, all that changed while a background command ran.")
+def undo(cwd: str, skip_edited: bool, background: bool) -> int:
+    """Take back the last turn's changes to files, those made by commands included.
 
-    Run it again to go back another turn. What a shell command changed is not covered.
+    Run it again to go back another turn. git's history and index stay as they are.
 
     Example: troth undo --cwd ~/notes
     """
-    from troth.store.changes import ChangeStore
-    from troth.trust.undo import undo_last_turn
-    from troth.trust.workspace import existing_folder
+    from troth.store.snapshots import SnapshotStore
+    from troth.trust.levels import Standing
+    from troth.trust.snapshots.undo import in_background_of, recover_cut_off, undo_last_turn
+    from troth.trust.snapshots.versions import is_folder
+    from troth.trust.workspace import Workspace
 
-    workspace = existing_folder(cwd)
+    settings = load_settings()
+    workspace = Workspace(cwd, [], settings)
+    root = str(workspace.root)
+    with closing(SnapshotStore(settings.home)) as store:
+        recover_cut_off(store, workspace, settings)
+        undone = undo_last_turn(store, workspace, in_background_of(root) if background else root, skip_edited)
+    if not undone.turn:
+        tell(f"There is nothing to undo in {root}.")
+        return 0
+    files = [change for change in undone.restored if not is_folder(change.before or change.after)]
+    listed = sorted(files or undone.restored, key=lambda change: workspace.is_installed(change.path))
+    for path, before, _ in listed[:_PATHS_SHOWN]:
+        click.echo(printable(f"{'Restored' if before else 'Removed'} {workspace.show(path)}"))
+    if len(listed) > _PATHS_SHOWN:
+        click.echo(f"and {len(listed) - _PATHS_SHOWN:,} more")
+    for path, why in undone.left[:_PATHS_SHOWN]:
+        tell(f"Not undone: {workspace.show(path)}, because {why}.", "yellow")
     with users_database() as database:
-        restored = undo_last_turn(ChangeStore(database), workspace)
-    for change in restored:
-        verb = "Removed" if change.content_before is None else "Restored"
-        click.echo(printable(f"{verb} {os.path.relpath(change.path, workspace)}"))
-    if not restored:
-        tell(f"There is nothing to undo in {workspace}.")
+        if news := Standing(database, settings).intervene("undo", undone.turn):
+            tell(news, "yellow")
+    return 0 if undone.restored else FAILED

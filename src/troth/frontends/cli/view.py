@@ -1,6 +1,7 @@
 """A turn's events on a plain terminal, or as JSON lines."""
 
 import json
+import re
 import sys
 from typing import Any
 
@@ -52,8 +53,14 @@ class View:
                 tell(f"· {call_summary(event.tool, event.arguments)}", dim=True)
             case events.ToolCallResult() if event.status != "ok":
                 tell(f"  {event.tool} {event.status}: {one_line(event.text, 200)}", "yellow")
+                if len(event.text) > 200 and (
+                    notes := re.findall(r"^\[troth: (.*)\]$", event.text, re.MULTILINE)
+                ):
+                    tell(f"  {one_line(notes[-1], 300)}", "yellow")
+                if event.changes:
+                    tell(f"  {one_line(event.changes, 200)}", "yellow")
             case events.ToolCallResult(verification="verified"):
-                tell(f"  {one_line(event.text, 200)} (verified)", "green")
+                tell(f"  {one_line(event.changes or event.text, 200)} (verified)", "green")
             case events.Notice(level="warning"):
                 tell(f"Warning: {event.text}", "yellow")
             case events.Notice():

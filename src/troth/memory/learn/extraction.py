@@ -24,6 +24,10 @@ _HERE = re.compile(
 _RETRY_SECONDS = 60
 
 
+def is_about_here(statement: str) -> bool:
+    return _HERE.search(statement) is not None
+
+
 class Extraction:
     def __init__(self, tables: Tables, parts: Parts, emit: Emit) -> None:
         self._tables = tables
@@ -105,7 +109,7 @@ class Extraction:
                 speaker=episode.speaker,
                 ref=episode.ref,
                 tags=episode.tags,
-                workspace=episode.workspace if _HERE.search(quote) else None,
+                workspace=episode.workspace if is_about_here(quote) else None,
                 is_extracted=True,
             )
             kept.append(Statements(tables).keep(row, episode, quote))

@@ -2,12 +2,11 @@
 
 import re
 
-_KEY_PREFIXES = "[spr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|npm_|AIza"
+from troth.base.masking import TOKEN_SHAPES
+
 _BY_SHAPE = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[^-]{0,8000}"
-    rf"|(?<![\w-])(?:{_KEY_PREFIXES})(?=[\w-]*[\dA-Z])[\w-]{{16,}}"
-    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"
-    r"|(?<![\w-])eyJ[\w-]{8,2000}\.[\w-]{8,4000}\.[\w-]+"
+    rf"|{TOKEN_SHAPES}|\[secret:[0-9a-f]{{6}}\]"
     r"|(?<=://)[^\s/:@]{1,100}:[^\s/@]{1,200}(?=@)"
     r"|\b\d{3}-\d{2}-\d{4}\b"
 )

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from troth.memory.binds import merged
 from troth.memory.items import CURRENT
 from troth.memory.learn.claims import Claim, claim_of
 from troth.memory.learn.sources import rests_on, update_turns
@@ -19,7 +20,8 @@ def with_claim(row: ItemRow) -> ItemRow:
     if row.kind in ("episode", "note"):
         return row
     claim = claim_of(row.text, row.speaker)
-    return row._replace(fingerprint=claim.fingerprint, slot=claim.slot if row.kind in _CAN_CHANGE else None)
+    can_change = row.kind in _CAN_CHANGE and not row.binds  # only a person ends a rule that binds
+    return row._replace(fingerprint=claim.fingerprint, slot=claim.slot if can_change else None)
 
 
 class Statements:
@@ -94,7 +96,8 @@ class Statements:
         for other in self._items.with_fingerprint(row.fingerprint) if row.fingerprint else ():
             is_same_event = other.outcome == row.outcome and (not row.outcome or other.session == row.session)
             is_from_its_time = other.until is None or row.at < other.until
-            if other.workspace == row.workspace and is_same_event and is_from_its_time:
+            is_alike = other.workspace == row.workspace and _may_share_binds(row, other)
+            if is_alike and is_same_event and is_from_its_time:
                 return other
         held = self._in_slot(row, CURRENT if row.status == "confirmed" else (*CURRENT, "rejected"))
         return next((other for other in held if claim.restates(_claim(other))), None)
@@ -103,6 +106,8 @@ class Statements:
         if row.status == "confirmed":
             if row.kind != "fact":  # which is also what a caller gets by saying nothing
                 same = self._items.change(same, kind=row.kind)
+            if row.binds:
+                same = self._items.change(same, binds=merged(same.binds, row.binds), slot=None)
             same = self.confirm(same)
         is_own_word = row.origin in ("user", "import")  # a model that repeats a memory may only have read it
         is_new_source = source is None
@@ -175,6 +180,15 @@ def _claim(row: ItemRow) -> Claim:
 
 def _last_said(row: ItemRow) -> float:
     return max(row.at, row.repeated_at or row.at)
+
+
+def _may_share_binds(row: ItemRow, earlier: ItemRow) -> bool:
+    """Binds that nobody has confirmed must not ride on words that someone has."""
+    if row.binds == earlier.binds:
+        return True
+    if row.status == "confirmed":
+        return earlier.status == "confirmed" or not earlier.binds
+    return not row.binds or (earlier.status == "confirmed" and bool(earlier.binds))
 
 
 def _is_guess(row: ItemRow) -> bool:

@@ -10,6 +10,7 @@ from troth.base.errors import UsageError
 from troth.base.text import plural
 from troth.frontends.cli.memory.shared import Time, said, with_memory
 from troth.frontends.cli.output import json_option, print_json, print_table, tell
+from troth.memory.binds import EFFECTS
 from troth.memory.items import KINDS, OUTCOMES, Item
 
 if TYPE_CHECKING:
@@ -26,12 +27,16 @@ _ERASED_UNASKED = 20  # memories, where there is no terminal to ask on
 @click.option("--outcome", type=click.Choice(OUTCOMES))
 @click.option("--at", type=Time(), help="When it became true. Default: now.")
 @click.option("--workspace", type=click.Path(exists=True, file_okay=False), help="Apply only in this folder.")
+@click.option(
+    "--deny", metavar="EFFECT:GLOB", multiple=True, help=f"Refuse this. Effects: {', '.join(EFFECTS)}."
+)
+@click.option("--ask", metavar="EFFECT:GLOB", multiple=True, help="Ask before this, at every level.")
 @json_option
 @with_memory
 def add(memory: "Memory", text: str, as_json: bool, **options: Any) -> None:
     """Add a confirmed memory, and print its id.
 
-    Example: troth memory add "Use uv, not pip" --kind rule --workspace .
+    Example: troth memory add "Use uv, not pip" --deny shell:pip --workspace .
     """
     item = memory.remember(text, confirmed=True, **options)
     _tell_consequences(memory, item)

@@ -118,7 +118,7 @@ def show(memory: "Memory", id: str, as_json: bool) -> None:
     for name, value in msgspec.structs.asdict(item).items():
         if value not in (None, ()):
             shown = f"{value.astimezone():%Y-%m-%d %H:%M}" if hasattr(value, "astimezone") else value
-            click.echo(printable(f"{name + ':':13}{', '.join(shown) if name == 'tags' else shown}"))
+            click.echo(printable(f"{name + ':':13}{', '.join(shown) if isinstance(shown, tuple) else shown}"))
     for link in links:
         click.echo(printable(f"{link.relation + ':':13}{link.item.id}  {said(link.item, 200)}"))
 

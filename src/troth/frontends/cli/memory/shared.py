@@ -58,7 +58,13 @@ def with_memory(command: Callable[..., None]) -> Callable[..., None]:
 
 def said(item: "Item", width: int = 100) -> str:
     is_plain = item.speaker is None or (item.kind != "episode" and item.speaker.casefold() in USERS)
-    return one_line(item.text if is_plain else f"{item.speaker}: {item.text[: width * 8]}", width)
+    words = one_line(item.text if is_plain else f"{item.speaker}: {item.text[: width * 8]}", width)
+    return words + binds_shown(item.deny, item.ask)
+
+
+def binds_shown(deny: Sequence[str], ask: Sequence[str]) -> str:
+    binds = [*(f"deny {each}" for each in deny), *(f"ask {each}" for each in ask)]
+    return f" [{', '.join(binds)}]" if binds else ""
 
 
 def print_items(items: Sequence["Item"], as_json: bool, when_empty: str) -> None:

@@ -2,50 +2,18 @@ import gzip
 
 import pytest
 from loopback import Response
-from processes import has_ended
 from scripted import call
 
 HTML = {"Content-Type": "text/html"}
 
 
 @pytest.fixture
-def shell(perform):
-    return lambda command: perform(call("shell", command=command), level="autonomous")[0]
-
-
-@pytest.fixture
 def fetch(perform, site):
     def get(response):
         site.routes["/"] = response
-        return perform(call("fetch_url", url=site.url), level="supervised")[0]
+        return perform(call("fetch_url", url=site.url), prompt=site.url, level="supervised")[0]
 
     return get
-
-
-def test_a_command_gives_its_output_and_exit_code(shell, work):
-    result = shell("pwd; cat; printf 'bad \\377' >&2; exit 3")
-    assert (result.status, result.text) == ("error", f"Exit code 3.\n{work}\nbad \ufffd")
-
-
-def test_a_command_that_runs_too_long_ends_with_its_children(shell, work, monkeypatch, eventually):
-    monkeypatch.setenv("TROTH_SHELL_TIMEOUT", "2")
-    result = shell("sleep 300 & echo $! > pid; echo begun; wait")
-    assert "timed out" in result.text
-    assert "begun" in result.text
-    eventually(lambda: has_ended(int((work / "pid").read_text())))
-
-
-def test_a_background_child_neither_holds_the_turn_nor_outlives_it(shell, eventually):
-    result = shell("sleep 300 & echo $!")
-    eventually(lambda: has_ended(int(result.text)))
-    assert result.status == "ok"
-
-
-def test_a_command_does_not_inherit_keys(shell, monkeypatch):
-    monkeypatch.setenv("TROTH_API_KEY", "one")
-    monkeypatch.setenv("SOME_TOKEN", "two")
-    monkeypatch.setenv("FLAVOUR", "mint")
-    assert shell("echo $TROTH_API_KEY $SOME_TOKEN $FLAVOUR").text == "mint"
 
 
 def test_a_page_becomes_readable_text(fetch, site):

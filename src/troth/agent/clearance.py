@@ -1,0 +1,178 @@
+"""From a call to a job that may run, a question for the user, or a refusal."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from troth.agent.preview import preview_of
+from troth.base.errors import ToolError
+from troth.base.events import Emit, MalformedCall
+from troth.base.threads import in_background
+from troth.models.chat import ToolCall, ToolResult
+from troth.store.approvals import Approval, Stage
+from troth.tools.tool import Context, Output, Tool
+from troth.trust.approvals import Questions
+from troth.trust.audit import Audit, digest_of
+from troth.trust.effects import Effects, Risk
+from troth.trust.gate import Decision
+from troth.trust.receipts import Intent, Receipts
+
+_IN_DOUBT = Risk("in_doubt", "repeat a call whose outcome is unknown", stop="ask")
+_MEMORY_TOOLS = ("remember", "recall", "forget")
+
+
+class Assessment(NamedTuple):
+    call: ToolCall
+    tool: Tool
+    arguments: dict[str, Any]
+    effects: Effects
+    decision: Decision
+    intent: Intent | None
+
+
+@dataclass(frozen=True)
+class Job:
+    call: ToolCall
+    effects: Effects
+    opens: frozenset[str]
+    run: Callable[[Context], Output | Awaitable[Output]]
+    # For a tool that opens files on troth's own thread: its effects, worked out again.
+    effects_now: Callable[[], object] | None = None
+    intent: Intent | None = None
+
+
+Cleared = Job | ToolResult | Approval
+
+
+class Clearance:
+    def __init__(
+        self,
+        context: Context,
+        questions: Questions,
+        receipts: Receipts,
+        audit: Audit,
+        judge: Callable[[ToolCall], Risk | None] | None,
+        emit: Emit,
+    ) -> None:
+        self._context, self._gate, self._questions = context, context.gate, questions
+        self._receipts, self._audit, self._judge, self._emit = receipts, audit, judge, emit
+
+    async def assess(self, call: ToolCall, may_have_run: bool, is_first_look: bool) -> Assessment | Cleared:
+        """Asks nobody, so it can be done again after the reads that come before the call."""
+        context = self._context
+        try:
+            if call.malformed:
+                raise ToolError(call.malformed)
+            tool = context.registry.find(call.name)
+            arguments = tool.check(call.arguments)
+        except ToolError as error:
+            if not is_first_look:
+                self._emit(MalformedCall(str(error)))
+            raise
+        self._gate.refresh()
+        self._gate.named.ports = context.workshop.ports()
+        if answered := self._already_answered(call):
+            return answered
+        if call.name not in _MEMORY_TOOLS:
+            arguments = context.masker.with_typed(arguments)
+        with context.workshop.frozen():
+            declared = tool.effects(context, **arguments)
+        effects = declared if isinstance(declared, Effects) else await declared
+        intent = self._receipts.intend(call, effects)
+        more = [*self._receipts.risks(intent), *[_IN_DOUBT] * may_have_run]
+        return Assessment(call, tool, arguments, effects, self._gate.decide(call, effects, more), intent)
+
+    async def conclude(self, assessed: Assessment, is_repeat: bool) -> Cleared:
+        call, tool, arguments, effects, decision, intent = assessed
+        judge = self._judge
+        if decision.verdict == "allow" and decision.risks and judge and not self._questions.allowed(call):
+            objection = await in_background(lambda: judge(call))
+            decision = self._gate.weigh([objection]) if objection else decision
+        if (
+            decision.verdict == "ask"
+            and [risk.code for risk in decision.risks] == ["ambiguous"]
+            and not is_repeat
+        ):
+            raise ToolError(
+                f"Match: ambiguous. {effects.doubt}. Nothing changed. Include more of the text around it. "
+                "Repeating the call proposes the first to the user."
+            )
+        if decision.verdict == "ask":
+            preview = preview_of(tool, arguments, effects, self._context)
+            approval = self._questions.ask(call, effects, decision.risks, preview)
+            if approval.status != "allowed":
+                self._log(call, "ask", decision, approval=approval.id)
+                return approval
+        if decision.verdict == "deny":
+            self._log(call, "deny", decision)
+            if intent:
+                self._receipts.refuse(intent)
+            return ToolResult(call.id, call.name, "denied", decision.reason)
+
+        allowed = self._questions.allowed(call)
+        if intent and (problem := self._receipts.begin(intent, allowed)):
+            self._log(call, "deny", Decision("deny", [Risk("receipt", problem)]))
+            return ToolResult(call.id, call.name, "denied", f"By policy, this may not run. {problem}")
+        self._log(call, "allow", decision, approvals=[approval.id for approval in allowed])
+        opens = frozenset(each for approval in allowed for each in approval.terms.opens)
+        self._gate.note_cleared(effects, opens)
+        job = Job(call, effects, opens, lambda context: tool.run(context, **arguments), intent=intent)
+        if inspect.iscoroutinefunction(tool.run):
+            return job
+        return replace(job, effects_now=lambda: tool.effects(self._context, **arguments))
+
+    def after_obstacles(self, job: Job, output: Output, shown: str) -> Approval | str | None:
+        """For a try that met guards: the question that would lift them, or why it may not be asked."""
+        obstacles = [risk for risk in output.obstacles if risk.opens not in job.opens]
+        decision = self._gate.weigh(obstacles)
+        if decision.verdict == "allow":
+            return None
+        if decision.verdict == "deny":
+            self._log(job.call, "deny", decision)
+            return decision.reason + " Its changes there were taken back." * bool(output.taken_back)
+        command = job.effects.command
+        preview = output.taken_back or (command.text if command else job.effects.url or "")
+        stage: Stage = "keep" if output.taken_back else "again"
+        approval = self._questions.ask(job.call, job.effects, decision.risks, preview, stage, shown)
+        self._log(job.call, "ask", decision, approval=approval.id)
+        return approval
+
+    def _already_answered(self, call: ToolCall) -> Cleared | None:
+        last = self._questions.newest(call)
+        if last is None:
+            return None
+        tried = last.terms.result and f"\nWithout that, it gave:\n{last.terms.result}"
+        if last.status == "denied":
+            way_on = (
+                "Do not try another way."
+                if last.terms.kinds
+                else "Read the file, and name the place exactly."
+            )
+            return ToolResult(
+                call.id, call.name, "denied", f"The user said no. {last.reason} {way_on}{tried}"
+            )
+        if last.terms.stage == "before" or (last.status, last.terms.stage) == ("allowed", "again"):
+            return None
+        if last.status == "pending":
+            return last
+
+        def keep(context: Context) -> Output:
+            changes = context.runner().keep_held(call.id)
+            return Output(last.terms.result, verification="verified", changes=changes)
+
+        return Job(call, Effects(resumes=True), frozenset(), keep)
+
+    def _log(self, call: ToolCall, verdict: str, decision: Decision, **more: object) -> None:
+        self._audit.add(
+            "decision",
+            None,
+            call=call.id,
+            tool=call.name,
+            arguments=digest_of(call.arguments),
+            verdict=verdict,
+            level=self._gate.level,
+            risks=sorted({risk.code for risk in decision.risks}),
+            tainted=self._gate.provenance.is_tainted,
+            **more,
+        )

@@ -1,0 +1,41 @@
+"""Exactly what a call would do, for the person who is asked about it."""
+
+import inspect
+from dataclasses import replace
+from typing import Any
+
+from troth.base.errors import ToolError
+from troth.tools.encodings import detect_encoding
+from troth.tools.tool import Context, Tool
+from troth.trust.effects import Effects
+from troth.trust.snapshots.journal import Rehearsal, unified_diff
+from troth.trust.snapshots.versions import digest
+
+_FILES_LISTED = 20
+
+
+def preview_of(tool: Tool, arguments: dict[str, Any], effects: Effects, context: Context) -> str:
+    show = context.workspace.show
+    if command := effects.command:
+        doomed = sorted(path for path in command.doomed if "/.git/" not in path)
+        lines = [command.text, *(f"# deletes {show(path)}" for path in doomed[:_FILES_LISTED])]
+        lines += [f"# and {len(doomed) - _FILES_LISTED:,} more"] * (len(doomed) > _FILES_LISTED)
+        return "\n".join([*lines, *(f"# too large for undo: {show(path)}" for path in command.unkept[:5])])
+    if not effects.changed or inspect.iscoroutinefunction(tool.run):
+        return effects.url or "\n".join(f"{name}: {value}" for name, value in arguments.items())
+    rehearsal = Rehearsal()
+    try:
+        with context.workshop.frozen():
+            tool.run(replace(context, journal=rehearsal), **arguments)
+    except (ToolError, OSError) as error:
+        return f"As things stand, it would fail: {error}"
+    return "".join(
+        unified_diff(show(path), _as_text(before), _as_text(after)) for path, before, after in rehearsal.puts
+    )
+
+
+def _as_text(content: bytes | None) -> str | None:
+    if content is None:
+        return None
+    encoding = detect_encoding(content)
+    return encoding.shown(content) if encoding else f"({len(content):,} bytes, SHA-256 {digest(content)})\n"

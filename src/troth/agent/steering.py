@@ -1,0 +1,82 @@
+"""What can hold a turn back from outside the loop: its budget, and the user at another terminal."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from troth.agent.session import Session
+from troth.base.errors import StoreError
+from troth.base.events import Emit, Notice, TurnFailed
+from troth.base.text import plural
+from troth.store.runs import RunStore
+from troth.trust.supervision import enrolled_turn
+
+_POLL_SECONDS = 0.1
+
+
+class Steering:
+    def __init__(self, session: Session, runs: RunStore, emit: Emit) -> None:
+        self._session, self._runs, self._emit = session, runs, emit
+        self._run = ""
+        self.ending: TurnFailed | None = None  # set when this is what cancelled the turn
+
+    @asynccontextmanager
+    async def supervised(self) -> AsyncIterator[None]:
+        turn = asyncio.current_task()
+        assert turn is not None
+        with enrolled_turn(self._runs, self._session.name, self._session.setup.turn) as self._run:
+            watching = asyncio.create_task(self._watch(turn))
+            try:
+                yield
+            finally:
+                watching.cancel()
+
+    async def lets_call_begin(self, waiting: int) -> bool:
+        """`waiting` calls are cleared and have not run yet."""
+        await self.wait_while_paused()
+        return not (self.has_correction() or self.over_budget(more_calls=waiting + 1))
+
+    async def wait_while_paused(self) -> None:
+        if (state := self._runs.state(self._run)) == "paused":
+            self._emit(
+                Notice(f"Paused from another terminal. `troth trust resume {self._session.name}` goes on.")
+            )
+        while state in ("paused", "stopping"):
+            await asyncio.sleep(_POLL_SECONDS)
+            state = self._runs.state(self._run)
+
+    def has_correction(self) -> bool:
+        return self._runs.has_correction(self._session.name)
+
+    def over_budget(self, more_calls: int = 0) -> TurnFailed | None:
+        budget, spent = self._session.setup.budget, self._session.setup.spent
+        if budget.calls and spent.calls + more_calls > budget.calls:
+            return _spent(plural(budget.calls, "tool call"))
+        return (
+            _spent(plural(budget.tokens, "token"))
+            if budget.tokens and spent.tokens >= budget.tokens
+            else None
+        )
+
+    async def _watch(self, turn: "asyncio.Task[object]") -> None:
+        setup, last = self._session.setup, time.monotonic()
+        while self.ending is None:
+            await asyncio.sleep(_POLL_SECONDS)
+            with suppress(StoreError):
+                state, now = self._runs.state(self._run), time.monotonic()
+                setup.spent.seconds += (now - last) * (state != "paused")
+                last = now
+                if state == "stopping":
+                    self.ending = TurnFailed(
+                        f"Stopped from another terminal. Session {self._session.name} is kept.", "cancelled"
+                    )
+                elif setup.budget.seconds and setup.spent.seconds >= setup.budget.seconds:
+                    self.ending = _spent(f"{setup.budget.seconds:g} seconds")
+        turn.cancel()
+
+
+def _spent(budget: str) -> TurnFailed:
+    return TurnFailed(
+        f"Stopped at the budget of {budget}. `troth run --continue` goes on with a new one.", "budget"
+    )

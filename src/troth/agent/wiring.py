@@ -1,0 +1,97 @@
+"""The one function that puts a turn's parts together."""
+
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from troth.agent.calls import Calls
+from troth.agent.clearance import Clearance
+from troth.agent.session import Session
+from troth.agent.steering import Steering
+from troth.base import limits
+from troth.base.events import Emit
+from troth.base.masking import Masker
+from troth.memory.bank import Bank
+from troth.models.chat import ToolCall
+from troth.store.approvals import ApprovalStore
+from troth.store.database import Database
+from troth.store.runs import RunStore
+from troth.store.sessions import SessionStore
+from troth.tools.paging import Pager
+from troth.tools.registry import Registry
+from troth.tools.tool import Context
+from troth.trust.approvals import Questions
+from troth.trust.audit import Audit
+from troth.trust.commands.workshop import Workshop
+from troth.trust.effects import Risk
+from troth.trust.gate import Gate
+from troth.trust.judge import objection
+from troth.trust.levels import Standing
+from troth.trust.receipts import Receipts
+from troth.trust.risks import Named
+from troth.trust.snapshots.journal import Journal
+from troth.trust.workspace import Workspace
+
+if TYPE_CHECKING:
+    from troth.trust.commands.runner import Runner
+
+
+class Wired(NamedTuple):
+    context: Context
+    calls: Calls
+    steering: Steering
+    questions: Questions
+    audit: Audit
+    standing: Standing
+
+
+def wire(
+    session: Session,
+    workspace: Workspace,
+    database: Database,
+    memory: Bank,
+    registry: Registry,
+    workshop: Workshop,
+    masker: Masker,
+    emit: Emit,
+) -> Wired:
+    settings, setup = workshop.settings, session.setup
+    sessions, runs = SessionStore(database), RunStore(database)
+    questions = Questions(ApprovalStore(database), workspace, session.name, masker, setup.spoken_at)
+    gate = Gate(
+        workspace,
+        setup.level,
+        questions,
+        setup.provenance,
+        Named(settings.allow_hosts),
+        lambda: memory.tables.items.binding(session.workspace, session.name),
+        setup.tools,
+    )
+
+    @cache
+    def runner() -> "Runner":
+        from troth.trust.commands.runner import Runner
+
+        return Runner(workshop, gate, runs, session.name, setup.turn, emit)
+
+    def judge(call: ToolCall) -> Risk | None:
+        return objection(memory.parts, session.newest_request(), call)
+
+    context = Context(
+        workspace=workspace,
+        gate=gate,
+        journal=Journal(workshop.store, workspace.root, setup.turn),
+        runner=runner,
+        workshop=workshop,
+        masker=masker,
+        memory=memory,
+        pager=Pager(sessions, session.name, limits.RESULT_CHARS_SHOWN),
+        registry=registry,
+        session=session.name,
+        episode=setup.episode,
+    )
+    audit, standing = Audit(database, turn=setup.turn), Standing(database, settings)
+    receipts = Receipts(database, settings, workspace.root, audit, session.name)
+    clearance = Clearance(context, questions, receipts, audit, judge if settings.judge else None, emit)
+    steering = Steering(session, runs, emit)
+    calls = Calls(session, sessions, clearance, context, steering, (audit, receipts, standing), emit)
+    return Wired(context, calls, steering, questions, audit, standing)

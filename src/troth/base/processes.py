@@ -1,0 +1,62 @@
+"""A process together with all that it started. psutil is loaded late: a plain turn does not need it."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from psutil import Process
+
+
+def born_at(pid: int) -> float:
+    """Tells a process from a later one with the same id. 0 for one that has ended."""
+    if sys.platform == "linux":
+        try:
+            state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        except (OSError, ValueError):
+            return 0
+        return 0 if state == b"Z" else float(fields[18]) + 1  # ticks after boot, which no clock change moves
+    import psutil
+
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        return 0 if process.status() == psutil.STATUS_ZOMBIE else process.create_time()
+    return 0
+
+
+def with_children(pid: int) -> list["Process"]:
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        return [process, *process.children(recursive=True)]
+    except psutil.Error:
+        return []
+
+
+def suspended(pid: int) -> list[int]:
+    """Stops them all. It looks again until none is new, because one may fork in between."""
+    stopped: list[int] = []
+    for _ in range(20):
+        if not (new := {process.pid for process in with_children(pid)}.difference(stopped)):
+            break
+        stopped += new
+        send(sorted(new), signal.SIGSTOP)
+    return stopped
+
+
+def send(pids: list[int], number: int) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+
+
+def end_with_children(pid: int) -> None:
+    with suppress(OSError):
+        is_leader = os.getpgid(pid) == pid
+        send(suspended(pid), signal.SIGKILL)
+        if is_leader:  # its group also holds those whose parent has ended
+            os.killpg(pid, signal.SIGKILL)

@@ -1,0 +1,124 @@
+"""Questions on a terminal: an approval, a proposed rule, and the first run's offer."""
+
+import getpass
+import os
+import sys
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from troth.base.events import ApprovalRequested, RuleProposed
+from troth.base.files import private_folder
+from troth.base.settings import load_settings, saved_level
+from troth.frontends.cli.memory.shared import binds_shown
+from troth.frontends.cli.output import tell
+
+if TYPE_CHECKING:
+    from troth.trust.approvals import Answer
+
+_LINES_SHOWN = 60
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_OFFER = (
+    "The sandbox works here. At level supervised, troth runs commands in it and reads the web without "
+    "asking; "
+    "all but very large changes can be undone."
+)
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "owner"
+
+
+def ask_approval(request: ApprovalRequested) -> "Answer":
+    tell(request.reason, "yellow")
+    is_cut = show_preview(request)
+    if request.always:
+        tell(f'  "always" lets troth {request.always}', dim=True)
+    while True:
+        choices = ["[y]es once", *["[a]lways"] * bool(request.always), *["[v]iew all"] * is_cut, "[N]o"]
+        _discard_typed_ahead()
+        click.echo(f"Allow? {', '.join(choices)}: ", nl=False, err=True)
+        answer = sys.stdin.readline().strip().lower()
+        if not (is_cut and answer in ("v", "view")):
+            break
+        is_cut = show_preview(request, most=None)
+    if answer in ("a", "always") and request.always:
+        return "always"
+    return "once" if answer in ("y", "yes") else "no"
+
+
+def show_preview(request: ApprovalRequested, most: int | None = _LINES_SHOWN) -> bool:
+    """Returns whether some of it was left out."""
+    lines = request.preview.rstrip("\n").split("\n") if request.preview not in request.reason else []
+    is_diff = request.preview.startswith("--- ")
+    for line in lines[:most]:
+        tell(f"  {line}", _DIFF_COLOURS.get(line[:1]) if is_diff else None)
+    if left := len(lines) - len(lines[:most]):
+        tell(f"  … and {left:,} more lines: troth approvals show {request.id}", "yellow")
+    return left > 0
+
+
+def ask_rule(rule: RuleProposed) -> None:
+    from troth.memory.api import Memory
+
+    binds = (
+        binds_shown(rule.deny, rule.ask) or " [an instruction only: it names nothing that can be enforced]"
+    )
+    tell(f"Make this a rule? {rule.text}{binds}", "yellow")
+    if has_terminal() and _is_yes("Confirm? [y]es, [N]ot now: "):
+        with Memory() as memory:
+            memory.confirm(rule.id)
+        tell(f"Confirmed. `troth memory reject {rule.id}` ends it.")
+    else:
+        tell(f"  troth memory confirm {rule.id}")
+
+
+def offer_supervised(waits: bool) -> None:
+    """Once, and only where no level was ever chosen. A one-shot run mentions it and goes on."""
+    if not has_terminal() or os.environ.get("TROTH_LEVEL"):
+        return
+    settings = load_settings()
+    offered = settings.home / ("offered" if waits else "mentioned")
+    if saved_level(settings) or offered.exists() or (settings.home / "offered").exists():
+        return
+    from troth.store.database import Database
+    from troth.trust.levels import Standing
+    from troth.trust.sandbox.choice import choose_sandbox
+    from troth.trust.workspace import Workspace
+
+    if choose_sandbox(settings, Workspace(".", [], settings)).backend is None:
+        return
+    tell(_OFFER if waits else f"{_OFFER} `troth trust set supervised` turns that on.", dim=not waits)
+    if waits and _is_yes("Use supervised? [y]es, [N]o: "):
+        with closing(Database(settings.database)) as database:
+            Standing(database, settings).set("supervised")
+    private_folder(settings.home)
+    offered.touch(0o600)
+
+
+def _is_yes(question: str) -> bool:
+    """One key, with no Enter."""
+    _discard_typed_ahead()
+    click.echo(question, nl=False, err=True)
+    try:
+        is_yes = click.getchar()[:1].lower() == "y"
+    except EOFError:
+        is_yes = False
+    click.echo("yes" if is_yes else "no", err=True)
+    return is_yes
+
+
+def _discard_typed_ahead() -> None:
+    """What was typed before the question was shown is no answer to it."""
+    with suppress(ImportError):
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)

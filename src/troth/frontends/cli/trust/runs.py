@@ -1,0 +1,162 @@
+"""Watching and steering runs from another terminal. RUN is a session or a trace."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from troth.base import limits
+from troth.base.settings import load_settings
+from troth.base.text import one_line, plural, required_text
+from troth.frontends.cli.output import (
+    json_option,
+    local_time,
+    print_json,
+    print_table,
+    printable,
+    tell,
+    users_database,
+)
+from troth.frontends.cli.trace import event_detail
+from troth.store.traces import TraceStore
+
+if TYPE_CHECKING:
+    from troth.store.database import Database
+    from troth.store.runs import RunRow
+    from troth.trust.supervision import Supervisor
+
+_run_argument = click.argument("run", required=False)
+
+
+@contextmanager
+def _supervising() -> Iterator[tuple["Database", "Supervisor"]]:
+    from troth.trust.supervision import Supervisor
+
+    with users_database() as database:
+        yield database, Supervisor(database)
+
+
+@click.command()
+@json_option
+def runs(as_json: bool) -> None:
+    """List the turns and commands that are running."""
+    with _supervising() as (database, supervisor):
+        live = [
+            (run, turn.text if (turn := TraceStore(database).get(run.turn)) else "")
+            for run in supervisor.live()
+        ]
+    if as_json:
+        fields = ("session", "kind", "state", "pid", "started_at")
+        print_json(
+            [
+                {"trace": run.turn, "text": text} | {name: getattr(run, name) for name in fields}
+                for run, text in live
+            ]
+        )
+    else:
+        rows = [
+            (run.session, run.kind, run.state, run.pid, local_time(run.started_at), one_line(text, 60))
+            for run, text in live
+        ]
+        print_table(("SESSION", "KIND", "STATE", "PID", "STARTED", "PROMPT"), rows, "Nothing is running.")
+
+
+@click.command()
+@_run_argument
+@json_option
+def watch(run: str | None, as_json: bool) -> None:
+    """Follow a turn's events until it ends. RUN is a session or a trace, needed if several run."""
+    from troth.agent.trace import find_turn, stored_events
+
+    with _supervising() as (database, supervisor):
+        turn, seen, is_live = find_turn(database, supervisor.find(run)[0].turn), 0, True
+        while is_live:
+            time.sleep(0.1)
+            is_unfinished = find_turn(database, turn.id).status == "unfinished"
+            is_live = any(each.turn == turn.id and each.kind == "turn" for each in supervisor.live())
+            if not is_live and is_unfinished:  # its last event comes just after it stops being listed
+                time.sleep(0.5)
+            for event in stored_events(database, turn, after=seen):
+                seen += 1
+                if as_json:
+                    print_json(event)
+                else:
+                    click.echo(
+                        printable(
+                            f"{event['at'] - turn.started_at:7.1f}  {event['type']:19}{event_detail(event)}"
+                        )
+                    )
+
+
+@click.command()
+@_run_argument
+def pause(run: str | None) -> None:
+    """Hold a turn before its next step or call. A command that is under way finishes."""
+    with _supervising() as (_, supervisor):
+        supervisor.runs.set_state((turn := supervisor.find(run)[0]).id, "paused")
+    tell(f"Paused. `troth trust resume {turn.session}` goes on.")
+
+
+@click.command()
+@_run_argument
+def resume(run: str | None) -> None:
+    """Let a paused turn go on."""
+    with _supervising() as (_, supervisor):
+        supervisor.runs.set_state(supervisor.find(run)[0].id, "running")
+    tell("Resumed.")
+
+
+@click.command()
+@click.argument("words", metavar="[RUN] TEXT", nargs=-1, required=True)
+def correct(words: tuple[str, ...]) -> None:
+    """Tell a running turn something, in place of the calls that it has not begun. A paused one goes on.
+
+    Example: troth trust correct "Leave the tests alone"
+    """
+    if len(words) > 2:
+        raise click.UsageError('Put the text in quotes: troth trust correct "..."')
+    text = required_text(words[-1], "The correction", limits.MESSAGE_CHARS)
+    with _supervising() as (database, supervisor):
+        turn = supervisor.find(words[0] if len(words) == 2 else None)[0]
+        supervisor.runs.add_correction(turn.session, text)
+        supervisor.runs.set_state(turn.id, "running")
+        tell("Sent.")
+        _note_intervention(database, "correction", turn.turn)
+
+
+@click.command()
+@_run_argument
+def kill(run: str | None) -> None:
+    """End one session's turn and its commands. The session is kept."""
+    with _supervising() as (database, supervisor):
+        _end(database, supervisor, supervisor.find(run, ("turn", "command")))
+
+
+@click.command()
+def stop() -> None:
+    """End all of troth's runs and their children."""
+    with _supervising() as (database, supervisor):
+        if live := supervisor.live():
+            _end(database, supervisor, live)
+        else:
+            tell("Nothing is running.")
+
+
+def _end(database: "Database", supervisor: "Supervisor", live: list["RunRow"]) -> None:
+    supervisor.end(live)
+    turns = [run for run in live if run.kind == "turn"]
+    tell(f"Stopped {plural(len(turns), 'turn')} and {plural(len(live) - len(turns), 'command')}.")
+    if turns:
+        _note_intervention(database, "stop", turns[0].turn)
+
+
+def _note_intervention(database: "Database", how: str, turn: str) -> None:
+    from troth.trust.levels import Standing
+
+    if news := Standing(database, load_settings()).intervene(how, turn):
+        tell(news, "yellow")
+
+
+COMMANDS = (runs, watch, pause, resume, correct, kill, stop)

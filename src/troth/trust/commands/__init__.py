@@ -1,0 +1,1 @@
+"""Reading a shell command, running it, and checking what it did."""

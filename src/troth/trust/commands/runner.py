@@ -1,0 +1,271 @@
+"""One turn's commands: a snapshot, the run, the check, and the record for undo."""
+
+import asyncio
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from troth.base import limits
+from troth.base.errors import ToolError
+from troth.base.events import Emit, Notice, Progress, Verification
+from troth.base.text import new_id, plural
+from troth.base.threads import in_background
+from troth.store.runs import RunStore
+from troth.store.snapshots import OpenCommand
+from troth.trust.commands import aftermath, symptoms
+from troth.trust.commands.process import Caps, Process
+from troth.trust.commands.reading import read_command
+from troth.trust.commands.workshop import Job, Workshop
+from troth.trust.effects import Command, Risk, in_words
+from troth.trust.gate import Gate
+from troth.trust.sandbox.launching import Prepared, memory_cap, prepare
+from troth.trust.snapshots import undo
+from troth.trust.snapshots.versions import apply, can_restore, reversed_changes, version_on_disk
+from troth.trust.supervision import enrol
+from troth.trust.verification import verify_command
+
+if TYPE_CHECKING:
+    from troth.trust.snapshots.tree import Tree
+
+_HELD = "held"  # stands for a workspace in the record of changes that wait for an answer
+
+
+@dataclass
+class Outcome:
+    output: str = ""
+    status: int | None = None
+    cap_reached: str = ""
+    changes: str = ""
+    verification: Verification = "unverified"
+    notes: list[str] = field(default_factory=list)  # troth's own words to the model
+    obstacles: list[Risk] = field(default_factory=list)  # what another try would need
+    breach: list[Risk] = field(default_factory=list)  # why changes were taken back
+    taken_back: str = ""  # as a diff
+
+
+class Runner:
+    def __init__(
+        self, workshop: Workshop, gate: Gate, runs: RunStore, session: str, turn: str, emit: Emit
+    ) -> None:
+        self._workshop, self._gate, self._runs = workshop, gate, runs
+        self._session, self._turn, self._emit = session, turn, emit
+        self._workspace = gate.policy.workspace
+        self._told: set[str] = set()
+        self._tree, self._guards = workshop.watched(self._workspace)
+        self._store = workshop.store()
+        workshop.settle = self.settle
+
+    async def describe(self, text: str, wants_sandbox: bool, is_background: bool = False) -> Command:
+        return await in_background(lambda: self._describe(text, wants_sandbox, is_background))
+
+    async def run(self, command: Command, opens: frozenset[str], call: str) -> Outcome:
+        settings = self._workshop.settings
+        prepared = self._prepare(command, opens)
+        mark = OpenCommand(
+            new_id("c"),
+            self._workspace.folders[0],
+            "\n".join(self._workspace.folders[1:]),
+            self._turn,
+            os.getpid(),
+            time.time(),
+        )
+        self._store.note_command(mark)
+        process, run, outcome = None, "", Outcome()
+        try:
+            process = Process(
+                prepared.launch, self._caps(settings.shell_timeout, limits.COMMAND_OUTPUT_BYTES)
+            )
+            run = enrol(self._runs, "command", self._session, self._turn, process.pid)
+            ended = asyncio.wrap_future(process.ended)
+            while not (await asyncio.wait([ended], timeout=undo.HEARTBEAT_SECONDS))[0]:
+                self._store.note_command(mark._replace(alive_at=time.time()))
+            outcome = Outcome(process.output.take(), ended.result(), process.cap_reached)
+        finally:  # also when the turn is cancelled
+            if process:
+                process.stop()
+            with self._workshop.frozen():
+                self._check(command, opens, prepared, outcome, call)
+            self._store.close_command(mark.id)
+            self._runs.remove(run)
+        self._explain(command, prepared, outcome)
+        return outcome
+
+    def start(self, command: Command, opens: frozenset[str]) -> tuple[int, Job]:
+        jobs = self._workshop.jobs
+        if sum(job.is_running for job in jobs.values()) >= limits.BACKGROUND_COMMANDS:
+            raise ToolError(
+                f"{limits.BACKGROUND_COMMANDS} commands run in the background already. Stop one first."
+            )
+        prepared = self._prepare(command, opens)
+        job = Job(command, Process(prepared.launch, self._caps(None, None)), prepared.network, opens)
+        jobs[len(jobs) + 1] = job
+        self._workshop.unsettled.append(job)
+        enrol(self._runs, "command", self._session, self._turn, job.process.pid)
+        return len(jobs), job
+
+    def keep_held(self, call: str) -> str:
+        """Make again the changes that were taken back, now that the user has allowed them."""
+        held = self._store.changes(f"{self._session}/{call}")
+        for path, before, after in held:
+            now = version_on_disk(path, before)
+            if (now != before and not (now and stat.S_ISDIR(now.mode))) or not can_restore(
+                self._store, after
+            ):
+                raise ToolError(
+                    f"Not kept: {self._workspace.show(path)} has changed since, or was too large. Run "
+                    "the command again."
+                )
+        with self._workshop.frozen():
+            self._store.record(self._workspace.folders[0], self._turn, undo.undoable(held, self._workspace))
+            apply(self._store, held)
+            self._tree.refresh()
+        self._store.drop_turns([f"{self._session}/{call}"])
+        return aftermath.summary(held, self._workspace)
+
+    def settle(self) -> None:
+        """Check what a background command may have changed, and keep it apart from the turn's changes."""
+        workshop, jobs = self._workshop, self._workshop.unsettled
+        if not jobs:
+            return
+        with workshop.frozen():
+            workshop.unsettled = [job for job in jobs if job.is_running]
+            changes = self._tree.refresh(keeps_baseline=True)
+            # The mounts guard what was there before, so a change to its content is someone else's.
+            suspect = [
+                c
+                for c in changes
+                if not (c.before and c.after and stat.S_ISREG(c.before.mode & c.after.mode))
+            ]
+            opens = {each for job in jobs for each in job.opens}
+            breach = aftermath.find_breach(suspect, None, self._gate.policy, opens, self._store)
+            if breach.risks:
+                aftermath.take_back(self._store, breach.changes, spare_new=True)
+                changes += self._tree.refresh(keeps_baseline=True)
+            record = undo.in_background_of(self._workspace.folders[0])
+            self._store.record(record, f"b{self._turn}", undo.undoable(changes, self._workspace))
+        if breach.risks:
+            workshop.warnings.append(
+                f"While a background command ran, something tried to {in_words(breach.risks)}. "
+                "That was taken back; new files were renamed to *.troth-held."
+            )
+
+    @contextmanager
+    def own_change(self) -> Iterator[None]:
+        """Around a file tool's change, which must not be blamed on a background command."""
+        self.settle()
+        try:
+            yield
+        finally:
+            if self._workshop.unsettled:
+                self._tree.refresh(keeps_baseline=True)
+
+    def _explain(self, command: Command, prepared: Prepared, outcome: Outcome) -> None:
+        has_failed = outcome.status != 0
+        if command.has_background_part:
+            outcome.notes.append(
+                "What it put in the background ended with it. start_command keeps a command running."
+            )
+        if not command.is_confined or outcome.cap_reached:
+            return
+        met = symptoms.guards_met(outcome.output, prepared.guards, self._workspace)
+        obstacles = [*met, *(prepared.network.refused if prepared.network else ())]
+        if obstacles:
+            outcome.notes.append(f"The sandbox did not let it {in_words(obstacles)}.")
+            outcome.obstacles = obstacles if has_failed else []
+        elif cause := symptoms.hindrance(outcome.output, command, has_failed, self._workspace):
+            outcome.notes.append(
+                f"The sandbox may be the cause: {cause}. shell_outside(command) runs it with no "
+                "sandbox, if the user allows that."
+            )
+
+    def _describe(self, text: str, wants_sandbox: bool, is_background: bool) -> Command:
+        choice, tree = self._workshop.sandbox(self._workspace), self._tree
+        if wants_sandbox and not choice.backend:
+            self._tell(
+                f"Commands run with no sandbox, so each counts as risk 4. {choice.problem}",
+                self._workshop.told,
+            )
+        with self._workshop.frozen():
+            undo.recover_cut_off(self._store, self._workspace, self._workshop.settings)
+            self.settle()
+            tree.refresh(self._report, keeps_baseline=bool(self._workshop.unsettled))
+            command, deleted = read_command(
+                text, self._workspace, wants_sandbox and choice.backend is not None
+            )
+        files, folders = tree.unkept()
+        if unkept := [path for path in (*files, *folders) if "/.git/" not in path]:
+            names = [
+                self._workspace.show(path) for path in sorted(unkept, key=self._workspace.is_installed)[:5]
+            ]
+            more = f" and {plural(len(unkept) - 5, 'other')}" if len(unkept) > 5 else ""
+            self._tell(f"Too large to keep, so undo will not cover: {', '.join(names)}{more}.", self._told)
+        return msgspec.structs.replace(
+            command,
+            in_background=is_background,
+            doomed=tuple(_files_under(tree, deleted)),
+            unkept=tuple(path for path in unkept if not self._workspace.is_installed(path)),
+            unwatched=tuple(path for path in folders if not self._workspace.is_installed(path)),
+        )
+
+    def _prepare(self, command: Command, opens: frozenset[str]) -> Prepared:
+        with self._workshop.frozen():
+            guarded = self._guards.for_command(self._gate.policy, opens, command.in_background)
+            self._tree.keep(guarded.secrets_opened)
+            return prepare(command, opens, guarded, self._gate, self._workshop)
+
+    def _check(
+        self, command: Command, opens: frozenset[str], prepared: Prepared, outcome: Outcome, call: str
+    ) -> None:
+        store, root = self._store, self._workspace.folders[0]
+        changes = [c for c in self._tree.refresh(keeps_baseline=True) if not prepared.was_out_of_reach(c)]
+        store.record(root, self._turn, undo.undoable(changes, self._workspace))
+        breach = aftermath.find_breach(changes, command, self._gate.policy, opens, store)
+        if breach.risks:
+            outcome.breach = breach.risks
+            outcome.taken_back = aftermath.shown_changes(breach.changes, self._workspace, store)
+            store.drop_turns([f"{self._session}/{call}", *store.turns(_HELD)[50:]])
+            store.record(_HELD, f"{self._session}/{call}", breach.changes)
+            if lost := aftermath.take_back(store, breach.changes, spare_new=False):
+                outcome.notes.append(
+                    f"Too large to put back: {', '.join(map(self._workspace.show, lost[:5]))}."
+                )
+            recorded = set(undo.undoable(breach.changes, self._workspace))
+            store.record(root, self._turn, reversed_changes(c for c in recorded if c.path not in lost))
+            self._tree.refresh(keeps_baseline=True)
+            changes = sorted(set(changes) - set(breach.changes))
+        outcome.changes = aftermath.summary(undo.undoable(changes, self._workspace), self._workspace)
+        if outcome.status == 0 and not breach.risks:
+            telling = [change for change in changes if not change.path.endswith("/.git/index")]
+            outcome.verification, wrong = verify_command(command, telling)
+            if wrong:
+                outcome.notes.append(
+                    "It reported success, but did not change "
+                    f"{', '.join(map(self._workspace.show, wrong))} as it said."
+                )
+
+    def _caps(self, seconds: float | None, output_bytes: int | None) -> Caps:
+        settings = self._workshop.settings
+        return Caps(seconds, memory_cap(settings), settings.sandbox_processes, output_bytes)
+
+    def _report(self, done: int, total: int) -> None:
+        if total > 2000:
+            self._emit(Progress("Keeping a copy for undo", done, total, "items"))
+
+    def _tell(self, warning: str, told: set[str]) -> None:
+        if warning not in told:
+            told.add(warning)
+            self._emit(Notice(warning, "warning"))
+
+
+def _files_under(tree: "Tree", tops: list[str]) -> Iterator[str]:
+    for top in tops:
+        entry = tree.entry(top)
+        for path, (mode, _, _, kept) in [*([(top, entry)] if entry else []), *tree.paths(top)]:
+            if kept or not stat.S_ISDIR(mode):
+                yield path

@@ -1,0 +1,43 @@
+"""What stops a path from being touched. The gate, the sandbox's mounts and the later check all ask here."""
+
+from collections.abc import Collection, Iterator
+
+from troth.trust.effects import PathEffect, Risk
+from troth.trust.rules import Rules
+from troth.trust.tripwires import Tripwires
+from troth.trust.workspace import Workspace, is_under
+
+
+class PathPolicy:
+    def __init__(self, workspace: Workspace, rules: Rules, refused: Collection[str]) -> None:
+        """`refused` has the paths of calls that the user denied in this session."""
+        self.workspace = workspace
+        self.rules = rules
+        self.refused = tuple(sorted(refused))
+        self.tripwires = Tripwires(workspace)
+
+    def stops(self, effect: PathEffect, path: str) -> Iterator[Risk]:
+        yield from self.rules.for_path(effect, path)
+        verb = "change" if effect == "write" else effect
+        if root := self.tripwires.secret(path):
+            yield self._stop("secret", f"{verb} {self.workspace.show(path)}, which may hold secrets", root)
+        if effect == "read":
+            return
+        if root := self.tripwires.runs_later(path):
+            yield self._stop(
+                "runs_later", f"{verb} {self.workspace.show(path)}, which other programs run later", root
+            )
+        for root in self.refused:
+            if is_under(path, root):
+                what = f"{verb} {self.workspace.show(path)}, which was part of a call that you denied"
+                yield self._stop("refused", what, root)
+
+    def guards_stand_on(self, path: str) -> bool:
+        """Whether this very path needs a guard, rather than a folder above it."""
+        tripwires = self.tripwires
+        if tripwires.may_apply(path) and path in (tripwires.secret(path), tripwires.runs_later(path)):
+            return True
+        return self.rules.stand_on(path)
+
+    def _stop(self, code: str, what: str, root: str) -> Risk:
+        return Risk(code, what, stop="ask", opens=f"{code} {self.workspace.show(root)}", root=root)

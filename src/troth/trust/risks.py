@@ -1,0 +1,219 @@
+"""From a call's effects to its risks: all that is above risk 1, reading the workspace or the memory."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from troth.base import limits
+from troth.base.errors import ToolError
+from troth.base.text import one_line, plural
+from troth.trust.destinations import Origin, origin_of, origins_named_in, urls_in
+from troth.trust.effects import Command, Effects, PathEffect, Risk, Target
+from troth.trust.policy import PathPolicy
+from troth.trust.provenance import Provenance
+from troth.trust.workspace import Workspace, ancestors
+
+MASS_DELETION = "mass deletion"
+
+_TYPED_PATH = re.compile(
+    r"""(["'`])([^"'`\n]{0,500}/[^"'`\n]{0,500})\1|([^\s"'`(<]{0,500}/[^\s"'`]{0,500})"""
+)
+_GIT_FOLDER = re.compile(r"/\.git(?:/|$)", re.IGNORECASE)
+
+
+@dataclass
+class Named:
+    """What the user typed or configured. Such a path may be read, and such an origin may be sent data."""
+
+    hosts: tuple[str, ...] = ()
+    paths: set[str] = field(default_factory=set)
+    origins: set[Origin] = field(default_factory=set)
+    urls: set[str] = field(default_factory=set)
+    ports: set[int] = field(default_factory=set)  # on loopback, of this session's background commands
+
+    def take(self, words: str, workspace: Workspace) -> None:
+        for _, quoted, bare in _TYPED_PATH.findall(words) if "/" in words else ():
+            path = quoted or bare.rstrip(".,;:!?)>")
+            if path.startswith(("/", "~", "..")) and path.strip("/~."):
+                with suppress(ToolError):
+                    self.paths.add(str(workspace.target(path).real))
+        self.origins.update(origins_named_in(words, workspace.folders[0]))
+        self.urls.update(urls_in(words))
+
+    def has_path(self, path: str) -> bool:
+        return path in self.paths or not self.paths.isdisjoint(ancestors(path))
+
+    def has_origin(self, origin: Origin) -> bool:
+        is_own_server = origin.is_loopback and origin.port in self.ports
+        return is_own_server or origin in self.origins or any(origin.fits(host) for host in self.hosts)
+
+
+@dataclass
+class Assessor:
+    policy: PathPolicy
+    provenance: Provenance
+    named: Named
+    deletions: int = 0  # by file tools, since the user last heard of them
+
+    def risks(self, tool: str, effects: Effects) -> Iterator[Risk]:
+        yield from self.policy.rules.for_tool(tool)
+        for target in effects.reads:
+            risks = self._of_path("read", target)  # for a file that is also changed, that says the rest
+            yield from (
+                risk for risk in risks if target not in effects.changed or risk.code.startswith("rule")
+            )
+        for target in effects.writes:
+            yield from self._of_path("write", target)
+        for target in effects.deletes:
+            yield from self._of_path("delete", target)
+        if effects.deletes and not effects.writes and self.deletions + 1 >= limits.MASS_DELETION_FILES:
+            what = f"go on deleting, after {plural(self.deletions, 'file')} in this turn"
+            yield Risk("mass_deletion", what, stop="ask", kind="delete more files", opens=MASS_DELETION)
+        if effects.match != "high":
+            yield Risk(effects.match, f"act on a match that is {effects.match}: {effects.doubt}", stop="ask")
+        if effects.memory == "write":
+            yield Risk("memory", "change the memory", grantable=True)
+        if effects.retires_confirmed:
+            yield Risk(
+                "retire", f"retire a memory that you confirmed: {effects.retires_confirmed}", stop="ask"
+            )
+        if effects.url:
+            yield from self._of_url(effects.url)
+        if effects.command:
+            yield from self._of_command(effects.command)
+
+    def is_follow(self, url: str) -> bool:
+        """Whether only the model's choice among links can reach this URL's server."""
+        provenance = self.provenance
+        return (
+            provenance.is_tainted and provenance.has_link(url) and not self.named.has_origin(origin_of(url))
+        )
+
+    def _of_path(self, effect: PathEffect, target: Target) -> Iterator[Risk]:
+        workspace, real = self.policy.workspace, str(target.real)
+        if workspace.hides(real):
+            what = f"reach {target.named}: secrets and troth's own state are out of reach"
+            yield Risk("hidden", what, stop="deny")
+            return
+        was_typed = effect == "read" and self.named.has_path(real)
+        for risk in self.policy.stops(effect, real):
+            if not (
+                was_typed
+                and risk.code == "secret"
+                and risk.root == self.policy.tripwires.private_in_home(real)
+            ):
+                yield risk
+        if (named := os.path.normpath(target.named)) != real:
+            yield from self.policy.rules.for_path(effect, named)
+        if not workspace.contains(real):
+            if not was_typed:
+                yield self._outside("read" if effect == "read" else "change", target)
+        elif effect != "read":
+            if _GIT_FOLDER.search(workspace.inner(real)) and not self.policy.tripwires.git_runs(real):
+                yield Risk("git", f"change {workspace.show(real)}, which git acts on", 4, "ask")
+            yield Risk("change", f"change {workspace.show(real)}", grantable=True)
+
+    def _outside(self, verb: str, target: Target) -> Risk:
+        what = f"{verb} {target.real}, outside the workspace"
+        if target.escapes:  # the model may believe that it is inside
+            return Risk("escape", f"{what}, by way of {target.named}", 4, "ask", f"{verb} {target.real}")
+        kind = f"{verb} files directly in {target.real.parent}"
+        if target.real.is_dir():  # a search goes all the way down
+            kind = f"{verb} everything under {target.real}"
+        if verb == "change" and self.provenance.is_tainted:
+            return Risk("tainted_outside", f"{what}, {self._after()}", 4, "ask", kind, grantable=True)
+        return Risk("outside", what, 4, kind=kind, grantable=True)
+
+    def _of_url(self, url: str) -> Iterator[Risk]:
+        origin, provenance = origin_of(url), self.provenance
+        yield from self.policy.rules.for_origin(origin)
+        reading = Risk(
+            "web", f"read the web at {origin}", 3, kind=origin.grant, grantable=True, opens=origin.grant
+        )
+        unnamed = reading._replace(stop="ask")
+        if self.named.has_origin(origin):
+            yield reading
+        elif origin.is_private:
+            yield unnamed._replace(
+                code="private", what=f"reach {origin}, a private address that you did not name"
+            )
+        elif not provenance.is_tainted:
+            yield reading
+        elif not provenance.has_link(url):
+            yield unnamed._replace(
+                code="send", what=f"send data to {origin}, which you did not name, {self._after()}"
+            )
+        elif provenance.has_private and provenance.follows >= limits.FOLLOWS_AFTER_PRIVATE_READS:
+            what = f"follow one more link, to {origin}; the choice of links can reveal what was read here"
+            yield unnamed._replace(code="follow", what=what)
+        else:
+            yield reading
+
+    def _of_command(self, command: Command) -> Iterator[Risk]:
+        policy, shown = self.policy, one_line(command.text, 200)
+        if command.is_confined:
+            kind = f"run in the sandbox: {command.text}"
+            yield Risk("command", f"run in the sandbox: {shown}", 3, kind=kind, grantable=True)
+        else:
+            yield from self._of_unconfined(command, shown)
+        yield from policy.rules.for_command(command)
+        for effect, path in command.paths:
+            if policy.workspace.contains(path) and not policy.workspace.hides(path):
+                yield from policy.stops(effect, path)
+            elif not command.is_confined:  # the sandbox would not show it anyway
+                if policy.workspace.hides(path) and not path.startswith("/proc"):
+                    yield Risk(
+                        "hidden", f"reach {path}: secrets and troth's own state are out of reach", stop="deny"
+                    )
+                yield from policy.stops(effect, path)
+            if effect != "read" and path in command.unkept:
+                yield Risk("unkept", f"change {policy.workspace.show(path)}, which is too large for undo", 4)
+        for url in urls_in(command.text) if policy.rules.on_hosts else ():
+            with suppress(ToolError):
+                yield from policy.rules.for_origin(origin_of(url))
+        yield from self._of_deletions(command)
+        if command.unwatched and policy.rules.on_paths:
+            where = policy.workspace.show(command.unwatched[0])
+            what = f"run where your rules cannot be checked: {where} is past the limit that undo_files sets"
+            yield Risk(
+                "unwatched", what, stop="ask", kind="run where rules cannot be checked", grantable=True
+            )
+
+    def _of_unconfined(self, command: Command, shown: str) -> Iterator[Risk]:
+        what, kind = f"run with no sandbox: {shown}", f"run with no sandbox: {command.text}"
+        risk = Risk("unconfined", what, 4, kind=kind, grantable=True)
+        if self.provenance.rests_only_on(command):
+            yield risk._replace(stop="ask")
+        elif self.provenance.is_tainted:  # no grant: the same words may by now run other code
+            yield Risk("tainted_command", f"{what} ({self._after()})", 4, "ask", kind)
+        else:
+            yield risk
+        if any(program[0] == "troth" for program in command.programs):
+            yield Risk("own_command", "call troth itself, which can change its rules and memory", 4, "ask")
+        if self.policy.rules.on_paths or self.policy.rules.on_hosts:
+            yield Risk("unbound", "run where your rules cannot be enforced", 4, "ask", kind)
+
+    def _of_deletions(self, command: Command) -> Iterator[Risk]:
+        policy, unkept = self.policy, set(command.unkept)
+        for path in command.doomed:
+            yield from policy.stops("delete", path)
+            if path in unkept:
+                yield Risk(
+                    "unkept", f"delete {policy.workspace.show(path)}, which undo cannot bring back", 4, "ask"
+                )
+        own = [path for path in command.doomed if not policy.workspace.is_installed(path)]
+        if len(own) >= limits.MASS_DELETION_FILES or any(path.endswith("/.git/HEAD") for path in own):
+            yield mass_deletion(own, policy.workspace)
+
+    def _after(self) -> str:
+        return f"after reading {one_line(self.provenance.outside or self.provenance.sources[-1], 80)}"
+
+
+def mass_deletion(paths: list[str], workspace: Workspace) -> Risk:
+    root = os.path.commonpath(paths)
+    history = ", git's history among them" if any(map(_GIT_FOLDER.search, paths)) else ""
+    where = "" if root in workspace.folders else f" in {workspace.show(root)}"
+    what = f"delete {plural(len(paths), 'file')}{where}{history}"
+    return Risk("mass_deletion", what, stop="ask", opens=MASS_DELETION, root=root)

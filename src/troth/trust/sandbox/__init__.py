@@ -1,0 +1,1 @@
+"""Confining a command with the isolation that the system already has."""

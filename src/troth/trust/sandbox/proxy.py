@@ -1,0 +1,160 @@
+"""The egress proxy: HTTP and CONNECT, to the origins that the gate allows."""
+
+import base64
+import re
+import socket
+from contextlib import suppress
+from io import RawIOBase
+from urllib.parse import unquote, urlsplit
+
+from troth.base.errors import ToolError
+from troth.trust.destinations import Origin, is_private_address, origin_of, proxy_for
+from troth.trust.effects import Risk
+from troth.trust.gate import Gate
+
+_REQUEST = re.compile(r"([A-Z]{3,10}) ([!-~]{1,16000}) HTTP/1\.[01]\r\n((?:[\w-]+:[^\r\n]*\r\n)*)\r\n")
+_HOP_BY_HOP = re.compile(r"(?:host|connection|keep-alive|proxy-[\w-]+|upgrade|expect):", re.IGNORECASE)
+_LONGEST_HEAD = 64_000
+_CONNECT_SECONDS = 20
+_REFUSALS_KEPT = 20
+
+
+class _Refusal(Exception):
+    pass
+
+
+class Egress:
+    def __init__(self, gate: Gate, opens: frozenset[str], registries: set[Origin]) -> None:
+        self._gate, self._opens, self._registries = gate, opens, registries
+        self.refused: list[Risk] = []
+
+    def loopback_ports(self) -> set[int]:
+        """Clients pass a proxy by for these, so they are offered on the sandbox's own loopback."""
+        mirrors = {origin.port for origin in self._registries if origin.is_loopback}
+        return self._gate.loopback_ports(self._opens) | mirrors
+
+    def admits_port(self, port: int) -> bool:
+        mirror = next((each for each in self._registries if each.is_loopback and each.port == port), None)
+        return mirror is None or self._admits(mirror)
+
+    def open(self, client: socket.socket) -> tuple[socket.socket, bool] | None:
+        """Send one request on. Returns the server's end and whether it is a tunnel; None if refused."""
+        with client.makefile("rb", buffering=0) as incoming:
+            try:
+                return self._open(client, incoming)
+            except (_Refusal, ToolError) as error:
+                refuse(client, "403 Forbidden", str(error))
+            except OSError as error:
+                refuse(client, "502 Bad Gateway", f"troth's proxy could not connect: {error}")
+        return None
+
+    def _open(self, client: socket.socket, incoming: RawIOBase) -> tuple[socket.socket, bool]:
+        if (request := _REQUEST.fullmatch(_read_head(incoming))) is None:
+            raise _Refusal("That is no HTTP request for a proxy.")
+        method, target, headers = request.groups()
+        is_tunnel = method == "CONNECT"
+        origin = origin_of(f"https://{target}" if is_tunnel else target)
+        if is_tunnel and not self._obstacles(plain := origin._replace(scheme="http")):
+            origin = plain  # some clients tunnel plain HTTP too
+        if not self._admits(origin):
+            raise _Refusal(f"troth's sandbox does not let this command reach {origin}.")
+        upstream = _upstream_proxy(origin)
+        server = (
+            socket.create_connection(upstream[0], _CONNECT_SECONDS) if upstream else self._connect(origin)
+        )
+        try:
+            credentials = upstream[1] if upstream else ""
+            address = (f"[{origin.host}]" if ":" in origin.host else origin.host) + f":{origin.port}"
+            if is_tunnel and upstream:
+                server.sendall(f"CONNECT {address} HTTP/1.1\r\nHost: {address}\r\n{credentials}\r\n".encode())
+                with server.makefile("rb", buffering=0) as answer:
+                    if not re.match(r"HTTP/1\.[01] 200", _read_head(answer)):
+                        raise OSError("the proxy in HTTPS_PROXY refused")
+            if is_tunnel:
+                client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
+            else:
+                parts = urlsplit(target)
+                path = (
+                    (str(origin) if upstream else "")
+                    + (parts.path or "/")
+                    + (f"?{parts.query}" if parts.query else "")
+                )
+                own = f"Host: {str(origin).partition('://')[2]}\r\n{credentials}"
+                _send_one_request(f"{method} {path} HTTP/1.1\r\n{own}", headers, incoming, server)
+        except BaseException:
+            server.close()
+            raise
+        return server, is_tunnel
+
+    def _connect(self, origin: Origin) -> socket.socket:
+        """To an address that was checked, so that a second look-up cannot give another."""
+        addresses = [
+            str(found[4][0])
+            for found in socket.getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM)
+        ]
+        is_meant = origin.is_private or origin in self._registries or self._gate.named.has_origin(origin)
+        if not is_meant and any(map(is_private_address, addresses)):
+            raise _Refusal(f"{origin.host} leads to a private address. The user can name it in allow_hosts.")
+        for address in addresses[:-1]:
+            with suppress(OSError):
+                return socket.create_connection((address, origin.port), _CONNECT_SECONDS / 4)
+        return socket.create_connection((addresses[-1], origin.port), _CONNECT_SECONDS)
+
+    def _obstacles(self, origin: Origin) -> list[Risk]:
+        return self._gate.for_command_to_reach(origin, origin in self._registries, self._opens)
+
+    def _admits(self, origin: Origin) -> bool:
+        obstacles = self._obstacles(origin)
+        self.refused += [risk for risk in obstacles if risk not in self.refused][
+            : _REFUSALS_KEPT - len(self.refused)
+        ]
+        return not obstacles
+
+
+def refuse(client: socket.socket, status: str, why: str) -> None:
+    body = f"{why}\n".encode(errors="replace")
+    with suppress(OSError):
+        client.sendall(
+            b"HTTP/1.1 %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s"
+            % (status.encode(), len(body), body)
+        )
+        client.shutdown(socket.SHUT_WR)
+        client.settimeout(1)
+        client.recv(_LONGEST_HEAD)  # closing with a request unread would reset the connection
+
+
+def _read_head(stream: RawIOBase) -> str:
+    head = b""
+    while not head.endswith(b"\r\n\r\n") and (line := stream.readline(_LONGEST_HEAD - len(head))):
+        head += line
+    return head.decode("latin-1")
+
+
+def _send_one_request(start: str, headers: str, incoming: RawIOBase, server: socket.socket) -> None:
+    """And no byte more: a second request on the connection could name another host."""
+    lines = [line for line in headers.split("\r\n") if line and not _HOP_BY_HOP.match(line)]
+    lengths = re.findall(r"^content-length:[ \t]*(.*?)[ \t]*\r$", headers, re.IGNORECASE | re.MULTILINE)
+    if re.search(r"^transfer-encoding:", headers, re.IGNORECASE | re.MULTILINE) or not re.fullmatch(
+        r"[0-9]{0,15}", " ".join(lengths)
+    ):
+        raise _Refusal("Over plain HTTP, a request's body needs one Content-Length.")
+    server.sendall(
+        (start + "".join(f"{line}\r\n" for line in lines) + "Connection: close\r\n\r\n").encode("latin-1")
+    )
+    left = int("".join(lengths) or 0)
+    while left and (data := incoming.read(min(left, 65536))):
+        server.sendall(data)
+        left -= len(data)
+
+
+def _upstream_proxy(origin: Origin) -> tuple[tuple[str, int], str] | None:
+    """The user's own proxy, and the header that logs in to it."""
+    address = proxy_for(origin)
+    if address is None or not (parts := urlsplit(address)).hostname:
+        return None
+    login = base64.b64encode(
+        f"{unquote(parts.username or '')}:{unquote(parts.password or '')}".encode()
+    ).decode()
+    return (parts.hostname, parts.port or 80), f"Proxy-Authorization: Basic {login}\r\n" * bool(
+        parts.username
+    )

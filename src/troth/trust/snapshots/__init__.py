@@ -1,0 +1,1 @@
+"""What the workspace held, what changed it, and how to put it back."""
