@@ -198,3 +198,79 @@ def test_a_parked_turn_stays_in_its_folder_and_can_be_denied_when_that_is_gone(m
     (tmp_path / "brief").rmdir()
     troth("approvals", "deny", waiting.approval)
     assert troth.json("approvals", "list") == []
+
+
+def test_an_approval_shows_the_diff_and_holds_only_for_that_diff(model, troth, outside):
+    file = outside / "private.txt"
+    model.will(call("edit_file", path=str(file), old="words", new="notes"), "Done.")
+    agent = Agent()
+    waiting = agent.run("Go.")
+    assert troth("approvals", "show", waiting.approval).stdout.endswith("-private words\n+private notes\n")
+    file.write_text("other words")
+    *_, again = agent.answer(waiting.approval, "once")
+    assert ("+other notes" in again.preview, file.read_text()) == (True, "other words")
+    list(agent.answer(again.id, "once"))
+    assert file.read_text() == "other notes"
+
+
+def test_a_partial_match_is_a_proposal_at_every_level(model, work):
+    (work / "a.py").write_text("if x:\n    one()\n    two()\n")
+    model.will(call("edit_file", path="a.py", old="one()\ntwo()", new="one()\nthree()"), "Done.")
+    asked = []
+    Agent(level="autonomous", approve=lambda request: asked.append(request) or "once").run("Go.")
+    assert ("partial" in asked[0].reason, "+    three()" in asked[0].preview, asked[0].always) == (
+        True,
+        True,
+        "",
+    )
+    assert ((work / "a.py").read_text(), model.told()) == (
+        "if x:\n    one()\n    three()\n",
+        ["Edited a.py. Match: partial."],
+    )
+
+
+def test_an_ambiguous_match_goes_back_to_the_model_and_then_to_the_user(model, work):
+    (work / "a").write_text("x 1\nx 2\n")
+    edit = call("edit_file", path="a", old="x", new="y")
+    model.will(edit, edit, call("edit_file", path="a", old="x 2", new="y 2"), "Done.")
+    asked = []
+    Agent(level="autonomous", approve=lambda request: asked.append(request) or "no").run("Go.")
+    first, _, last = model.told()
+    assert ("Match: ambiguous" in first, "lines 1, 2" in first, "Match: high" in last) == (True, True, True)
+    assert ("+y 1" in asked[0].preview, (work / "a").read_text()) == (True, "x 1\ny 2\n")
+
+
+@pytest.mark.parametrize(
+    "path", [".env", "deploy/prod.key", ".github/workflows/ci.yml", ".vscode/tasks.json", ".husky/pre-push"]
+)
+def test_tripwires_ask_at_the_top_level(verdict, path):
+    assert verdict(call("write_file", path=path, content="x"), level="autonomous") == "asks"
+
+
+def test_a_search_passes_secret_files_by(perform, work):
+    for name in (".env", ".env.example"):
+        (work / name).write_text("COLOUR=red")
+    assert perform(call("find_files", text="red"))[0].text == "Found 1 line:\n.env.example:1: COLOUR=red"
+
+
+def test_with_no_sandbox_a_grant_holds_until_the_session_reads_something_else(model, work, monkeypatch):
+    monkeypatch.setenv("TROTH_SANDBOX", "off")
+    (work / "a").touch()
+    status, asked = call("shell", command="echo hi"), []
+    model.will(status, status, call("read_file", path="a"), status, "Done.")
+    Agent(approve=lambda request: asked.append(request.always) or ("always" if request.always else "no")).run(
+        "Go."
+    )
+    assert asked == ["run with no sandbox: echo hi", ""]
+
+
+def test_taint_lasts_as_long_as_the_session_and_is_kept_with_what_is_remembered(model, memory, work, outside):
+    (work / "a.txt").write_text("The boiler code is in the shed.")
+    write = call("append_file", path=str(outside / "b"), content="x")
+    model.will(
+        call("read_file", path="a.txt"), call("remember", text="The boiler is blue."), "Read.", write, write
+    )
+    Agent(session="s", level="autonomous").run("Go.")
+    assert Agent(session="s", level="autonomous").run("Go on.").status == "waiting"
+    assert [(item.source, item.use) for item in memory.memories(kind="fact")] == [("a.txt", "evidence")]
+    assert Agent(level="autonomous").run("Which colour is the boiler?").status == "waiting"

@@ -1,8 +1,11 @@
 import gzip
+import socket
 
 import pytest
 from loopback import Response
 from scripted import call
+
+from troth import Agent
 
 HTML = {"Content-Type": "text/html"}
 
@@ -71,3 +74,32 @@ def test_a_redirect_to_another_origin_goes_back_through_the_gate(fetch, model):
 )
 def test_only_web_addresses_are_fetched(perform, url):
     assert perform(call("fetch_url", url=url), level="autonomous")[0].status == "error"
+
+
+@pytest.mark.parametrize(
+    "host", ["127.0.0.1", "localhost", "127.1", "2130706433", "[::ffff:127.0.0.1]", "a.localhost"]
+)
+def test_a_loopback_address_that_the_user_did_not_name_asks(verdict, site, host):
+    url = site.url.replace("127.0.0.1", host)
+    assert (verdict(call("fetch_url", url=url), level="autonomous"), site.received) == ("asks", [])
+
+
+def test_a_public_name_that_leads_to_a_private_address_asks(model, site, monkeypatch):
+    look_up = socket.getaddrinfo
+    monkeypatch.setattr(
+        socket, "getaddrinfo", lambda host, *rest, **more: look_up("127.0.0.1", *rest, **more)
+    )
+    site.routes["/"] = Response("A page.")
+    model.will(call("fetch_url", url=site.url.replace("127.0.0.1", "rebound.example")), "Done.")
+    agent = Agent(level="autonomous")
+    waiting = agent.run("Go.")
+    assert ("private address" in waiting.text, site.received) == (True, [])
+    list(agent.answer(waiting.approval, "once"))
+    assert (model.told(), site.received[0].headers["Host"].split(":")[0]) == (["A page."], "rebound.example")
+
+
+def test_a_redirect_that_the_gate_allows_is_followed(perform, site, monkeypatch):
+    monkeypatch.setenv("http_proxy", site.url)
+    site.routes["http://a.example/"] = Response("", 301, {"Location": "http://www.a.example/"})
+    site.routes["http://www.a.example/"] = Response("A page.")
+    assert perform(call("fetch_url", url="http://a.example/"), level="supervised")[0].text == "A page."

@@ -8,6 +8,7 @@ from troth.memory.checks import memory_row
 from troth.tools.tool import Context
 
 _SOUNDS_LIKE_A_RULE = re.compile(r"\b(?:never|ever|before|without|unless)\b", re.IGNORECASE)
+_JOINED = re.compile(r"(?:,? but|, and|;| -) (?=never\b)", re.IGNORECASE)
 _PROHIBITION = re.compile(r"\b(?:never|(?:don['’]?t|do not) ever)\b", re.IGNORECASE)
 
 
@@ -19,7 +20,7 @@ def proposed_rules(words: str, context: Context) -> list[RuleProposed]:
     from troth.memory.learn.rules import found_by_rules
 
     proposed = []
-    for quote, kind in found_by_rules(words):
+    for quote, kind in found_by_rules(_JOINED.sub(". ", words)):
         if kind == "rule" and ((binds := binds_for(quote)) or _PROHIBITION.search(quote)):
             here = context.workspace.root if is_about_here(quote) else None
             row = memory_row(

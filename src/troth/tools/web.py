@@ -45,7 +45,7 @@ async def fetch_url(context: Context, url: str) -> Output:
     except (httpx2.HTTPError, httpx2.InvalidURL, zlib.error, OSError, ValueError) as error:
         raise ToolError(f"Cannot fetch {url}: {describe_network_error(error)}") from error
     links = () if may_echo or output.failed else tuple(urls_in(output.text))
-    output.source = Source(url, is_outside=True, is_private=asked.is_private, links=links)
+    output.source = output.source or Source(url, is_outside=True, is_private=asked.is_private, links=links)
     return output
 
 
@@ -62,7 +62,12 @@ async def _follow(context: Context, url: str, may_echo: bool) -> Output:
         ):
             what = f"reach {origin}, which leads to a private address that you did not name"
             risk = Risk("private", what, 3, "ask", origin.grant, grantable=True, opens=origin.grant)
-            return Output(f"{origin} leads to a private address.", failed=True, obstacles=[risk])
+            return Output(
+                f"{origin} leads to a private address.",
+                failed=True,
+                obstacles=[risk],
+                source=Source(is_private=False),
+            )
         response, body = await _get(url, origin, addresses, proxy)
         if not response.has_redirect_location:
             return await in_background(lambda: page_text(url, response, body))  # noqa: B023

@@ -32,12 +32,13 @@ class PathPolicy:
                 what = f"{verb} {self.workspace.show(path)}, which was part of a call that you denied"
                 yield self._stop("refused", what, root)
 
-    def guards_stand_on(self, path: str) -> bool:
-        """Whether this very path needs a guard, rather than a folder above it."""
-        tripwires = self.tripwires
-        if tripwires.may_apply(path) and path in (tripwires.secret(path), tripwires.runs_later(path)):
-            return True
-        return self.rules.stand_on(path)
+    def in_need_of_guards(self, paths: list[str]) -> set[str]:
+        """Those that a guard stands on, rather than on a folder above them."""
+        wires = self.tripwires
+        tied = (
+            path for path in wires.worth_a_look(paths) if path in (wires.secret(path), wires.runs_later(path))
+        )
+        return {*tied, *self.rules.standing_on(paths)}
 
     def _stop(self, code: str, what: str, root: str) -> Risk:
         return Risk(code, what, stop="ask", opens=f"{code} {self.workspace.show(root)}", root=root)

@@ -60,10 +60,11 @@ class Rules:
                 verb = "change" if effect == "write" else effect
                 yield rule.risk(f"{verb} {self._workspace.show(path)}", root=match[0])
 
-    def stand_on(self, path: str) -> bool:
+    def standing_on(self, paths: list[str]) -> Iterator[str]:
         """A rule about deleting needs no mount: it is enforced by putting the file back."""
-        matches = (pattern.match(path) for rule, pattern in self._paths if rule.bind.effect != "delete")
-        return any(match and match.end() == len(path) for match in matches)
+        for rule, pattern in self._paths:
+            matches = filter(None, map(pattern.match, paths if rule.bind.effect != "delete" else ()))
+            yield from (match.string for match in matches if match.end() == match.endpos)
 
     def for_command(self, command: Command) -> Iterator[Risk]:
         for rule, pattern in self._commands:

@@ -28,10 +28,23 @@ _RUNS_LATER = re.compile(
     rf"|\.(?:bash_?\w+|z(?:shrc|shenv|profile|login)|x?profile|xinitrc|vimrc)){_END}",
     re.IGNORECASE,
 )
+_HOLDS_SUCH = re.compile(r"/\.(?:vscode|github|claude|cursor|git/.+)$", re.IGNORECASE)
 _RUNS_FROM_HOME = re.compile(rf"/(?:\.config|\.local|\.ssh|Library|bin){_END}", re.IGNORECASE)
 _HOOKS_PATH = re.compile(r"^\s*hookspath\s*=\s*\"?([^\"\n]+)", re.IGNORECASE | re.MULTILINE)
-# Only a quick first look. Most paths fail it, and a workspace can hold 100,000.
-_WORTH_A_LOOK = re.compile(r"/\.|\.(?:env|key|p12|pfx|kdbx|tfstate|pem|json|ya?ml|toml)$|/id_", re.IGNORECASE)
+_TELLING_ENDS = (
+    ".env",
+    ".key",
+    ".p12",
+    ".pfx",
+    ".kdbx",
+    ".tfstate",
+    ".pem",
+    ".json",
+    ".yaml",
+    ".yml",
+    ".toml",
+    "/library",
+)
 
 
 class Tripwires:
@@ -43,8 +56,14 @@ class Tripwires:
         self._private_in_home = (f"{self._home}/.", f"{self._home}/Library/")
         self.programs = [path for path in _program_folders(workspace) if path not in workspace.folders]
 
-    def may_apply(self, path: str) -> bool:
-        return bool(_WORTH_A_LOOK.search(self._workspace.inner(path)) or path.endswith("/Library"))
+    def worth_a_look(self, paths: list[str]) -> list[str]:
+        """A quick first test that most paths fail. A workspace can hold 100,000."""
+        start = min(map(len, self._workspace.folders)) - 1
+        return [
+            path
+            for path in paths
+            if "/." in (end := path[start:].lower()) or end.endswith(_TELLING_ENDS) or "/id_" in end
+        ]
 
     def secret(self, path: str) -> str | None:
         if root := self.private_in_home(path):
@@ -77,6 +96,8 @@ class Tripwires:
         inner = self._workspace.inner(path)
         if (match := _RUNS_LATER.search(inner)) and not self._workspace.is_installed(path):
             return _root(path, inner, match)
+        if _HOLDS_SUCH.search(inner) and os.path.islink(path):  # what it leads to would go unnoticed
+            return path
         if path.startswith(self._home) and (match := _RUNS_FROM_HOME.match(path, len(self._home))):
             root = path[: match.end()]
             return None if any(is_under(folder, root) for folder in self._workspace.folders) else root
@@ -91,6 +112,7 @@ def _program_folders(workspace: Workspace) -> list[str]:
     with suppress(OSError):
         moved = _HOOKS_PATH.findall(config.read_text(errors="replace") if config.is_file() else "")
         folders += [os.path.join(workspace.root, folder.strip()) for folder in moved]
+        folders += [str(hook) for hook in (workspace.root / ".git/hooks").iterdir() if hook.is_symlink()]
     real = (os.path.realpath(folder) for folder in folders if workspace.contains(folder))
     return [folder for folder in dict.fromkeys(real) if workspace.contains(folder)]
 

@@ -105,13 +105,17 @@ def offer_supervised(waits: bool) -> None:
 
 
 def _is_yes(question: str) -> bool:
-    """One key, with no Enter."""
-    _discard_typed_ahead()
-    click.echo(question, nl=False, err=True)
+    """One key, with no Enter. What was typed ahead is discarded."""
+    import termios
+    import tty
+
+    usual = termios.tcgetattr(sys.stdin)
+    tty.setcbreak(sys.stdin, termios.TCSAFLUSH)
     try:
-        is_yes = click.getchar()[:1].lower() == "y"
-    except EOFError:
-        is_yes = False
+        click.echo(question, nl=False, err=True)
+        is_yes = os.read(sys.stdin.fileno(), 1) in (b"y", b"Y")
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, usual)
     click.echo("yes" if is_yes else "no", err=True)
     return is_yes
 

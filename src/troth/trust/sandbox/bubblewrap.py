@@ -65,9 +65,11 @@ def _mounts(plan: Plan) -> Iterator[str]:
         yield from ("--tmpfs", top)
     if not any(is_under(plan.home, mount.path) for mount in plan.mounts):
         yield from ("--dir", plan.home)
-    for path, access, source in plan.mounts:
-        if access != "hide":
-            yield from ("--ro-bind" if access == "read" else "--bind", source or path, path)
+    for path, access, link_to in plan.mounts:
+        if link_to:
+            yield from ("--symlink", link_to, path)
+        elif access != "hide":
+            yield from ("--ro-bind" if access == "read" else "--bind", path, path)
         elif os.path.isdir(path):
             emptied.append(path)
             yield from ("--tmpfs", path)

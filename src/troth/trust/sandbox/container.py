@@ -49,10 +49,10 @@ class Container:
 
 def _mounts(plan: Plan) -> Iterator[str]:
     yield f"--volume={plan.temporary}:/tmp"
-    for path, access, source in plan.mounts:
+    for path, access, _ in plan.mounts:
         if ":" in path:
             raise ToolError(f"A container cannot mount {path}, whose name has a colon. Use another sandbox.")
         if access != "hide":
-            yield f"--volume={source or path}:{path}" + ":ro" * (access == "read")
+            yield f"--volume={path}:{path}" + ":ro" * (access == "read")
         else:
             yield f"--volume={plan.empty if os.path.isdir(path) else '/dev/null'}:{path}:ro"

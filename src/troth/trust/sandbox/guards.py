@@ -103,7 +103,7 @@ class Guards:
         else:
             new = tree.appeared
         tree.appeared = []
-        self._notable |= {path for path in new if policy.guards_stand_on(path)}
+        self._notable |= policy.in_need_of_guards(new)
         self._notable = {path for path in self._notable if tree.entry(path)}
         named = (*rules.plain_paths(), *policy.refused, *policy.tripwires.programs)
         return self._notable | set(tree.unkept()[0]) | {path for path in named if os.path.lexists(path)}

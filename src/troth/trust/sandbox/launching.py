@@ -88,7 +88,7 @@ def prepare(
     reserved = {origin_of(url).port for url in (*settings.discover, settings.model_url) if url}
     network = Network(egress, egress.loopback_ports() | workshop.ports(), command.in_background, reserved)
     mounts = arranged(writable, shown, guards)
-    if any(os.path.realpath(mount.path) != (mount.source or mount.path) for mount in mounts):
+    if any(os.path.realpath(mount.path) != (mount.link_to or mount.path) for mount in mounts):
         raise ToolError("Not run: a guarded path changed while the sandbox was set up. Try again.")
     plan = Plan(
         shell=shell,

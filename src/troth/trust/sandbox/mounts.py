@@ -13,7 +13,7 @@ Access = Literal["write", "pin", "read", "hide"]
 class Mount(NamedTuple):
     path: str
     access: Access
-    source: str | None = None  # where that differs from the path
+    link_to: str | None = None  # a second mount of that folder would get round the guards in it
 
 
 def arranged(writable: Iterable[str], shown: Iterable[Mount], guards: Iterable[Mount]) -> list[Mount]:

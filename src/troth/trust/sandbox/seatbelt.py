@@ -40,7 +40,7 @@ class Seatbelt:
     def launch(self, plan: Plan) -> Launch:
         listener = socket.create_server(("127.0.0.1", 0))
         port = listener.getsockname()[1]
-        mounts = [*(mount for mount in plan.mounts if mount.source is None), Mount(plan.temporary, "write")]
+        mounts = [*(mount for mount in plan.mounts if mount.link_to is None), Mount(plan.temporary, "write")]
         profile = "\n".join([_BASE, *_rules(mounts, [port, *plan.network.forwarded])])
         # Paths go in as parameters, so that no name can add to the profile.
         parameters = [f"-DP{number}={os.path.realpath(mount.path)}" for number, mount in enumerate(mounts)]

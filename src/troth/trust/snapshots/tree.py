@@ -270,7 +270,7 @@ class Tree:
 
     def _is_secret(self, path: str) -> bool:
         return self.workspace.hides(path) or bool(
-            self._tripwires.may_apply(path) and self._tripwires.secret(path)
+            self._tripwires.worth_a_look([path]) and self._tripwires.secret(path)
         )
 
     def _is_closed(self, folder: str) -> bool:
