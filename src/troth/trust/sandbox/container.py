@@ -11,6 +11,7 @@ from troth.trust.commands.process import WATCHED, Launch
 from troth.trust.sandbox.backend import Plan
 from troth.trust.sandbox.environment import outside_environment
 
+_FIRST = ("/bin/sh", "-c", '"$@"; exit $?', "sh")  # the watcher could not kill a container's first process
 _BEST_SHELL = 'exec "$(command -v bash || echo /bin/sh)" -c "$0"'
 
 
@@ -25,18 +26,19 @@ class Container:
         name, is_podman = new_id("troth-"), self.name == "podman"
         user = ["--userns=keep-id"] if is_podman else [f"--user={os.getuid()}:{os.getgid()}"]
         arguments = [
-            *(self._program, "run", "--rm", "--interactive", "--init", f"--name={name}", "--pull=never"),
+            *(self._program, "run", "--rm", "--interactive", f"--name={name}", "--pull=never"),
             *("--network=none", "--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges"),
             *(f"--memory={plan.megabytes}m", f"--pids-limit={plan.processes}", f"--workdir={plan.folder}"),
             *(user if os.getuid() else ()),
             *(["--read-only-tmpfs=false", "--http-proxy=false"] if is_podman else ()),
             *([f"--runtime={self._runtime}"] if self._runtime else ()),
+            *(["--runtime-flag=network=none"] if is_podman and str(self._runtime).endswith("runsc") else ()),
             *(
                 f"--env={variable}={value}"
                 for variable, value in (plan.environment | {"HOME": "/tmp"}).items()
             ),
             *_mounts(plan),
-            *("--entrypoint=", self._image, *WATCHED, "/bin/sh", "-c", _BEST_SHELL, plan.command),
+            *("--entrypoint=", self._image, *_FIRST, *WATCHED, "/bin/sh", "-c", _BEST_SHELL, plan.command),
         ]
         environment = outside_environment()
         return Launch(arguments, environment, "/", on_end=[lambda: self._kill(name, environment)])
