@@ -304,8 +304,10 @@ def test_what_a_background_command_plants_is_set_aside(sandbox, model, work, eve
     assert any(event.type == "notice" and ".envrc" in event.text for event in events)
 
 
-@pytest.mark.skipif(not os.environ.get("SANDBOX_TEST_IMAGE"), reason="needs podman, and SANDBOX_TEST_IMAGE")
-def test_a_container_confines_a_command(model, perform, work, outside, site, monkeypatch):
+@pytest.mark.skipif(not os.environ.get("SANDBOX_TEST_IMAGE"), reason="needs podman, gVisor and an image")
+@pytest.mark.parametrize("runtime", ["runc", "runsc"])
+def test_a_container_confines_a_command(model, perform, work, outside, site, monkeypatch, runtime):
+    monkeypatch.setenv("TROTH_SANDBOX_RUNTIME", runtime)
     monkeypatch.setenv("TROTH_SANDBOX", "podman")
     monkeypatch.setenv("TROTH_SANDBOX_IMAGE", os.environ["SANDBOX_TEST_IMAGE"])
     (work / ".env").write_text("private words")

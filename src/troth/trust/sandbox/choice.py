@@ -28,6 +28,7 @@ _ALLOW_NAMESPACES = (
     "It needs unprivileged user namespaces. On Ubuntu 24.04 and later, give bwrap an AppArmor profile "
     "(package apparmor-profiles, bwrap-userns-restrict); in a container, allow them in its settings."
 )
+_TRIAL_PROCESSES = 512  # gVisor needs dozens for itself
 _TRIAL = "echo > open/a; (echo > shut/b; cat unseen) 2>/dev/null; echo ran"
 
 
@@ -85,10 +86,10 @@ def _try_out(backend: Backend, settings: Settings, workspace: Workspace) -> str 
             empty=f"{top}/empty",
             environment={"PATH": os.defpath},
             megabytes=1024,
-            processes=64,
+            processes=_TRIAL_PROCESSES,
             network=Network(None),
         )
-        process = Process(backend.launch(plan), Caps(60, 1024, 64, None))
+        process = Process(backend.launch(plan), Caps(60, 1024, _TRIAL_PROCESSES, None))
         process.ended.result()
         output = process.output.take()
         if not (output.endswith("ran") and (top / "work/open/a").exists()):
