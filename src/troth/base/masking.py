@@ -24,10 +24,13 @@ _SHAPES = (
 )
 _ASSIGNED = (
     r"(?P<name>passw(?:or)?d|passphrase|secret|token|credentials?|api[ _-]?key|[_-]key|_pass|_pwd)"
-    r"(?P<sign>[\"']?[ \t]{0,20}[:=][ \t]{0,3}| is )"
+    r"(?P<sign>[\"']?[ \t]{0,20}[:=][ \t]{0,3}|(?: (?:for|to|of|on) [\w' .@-]{1,40}?)? is )"
     r"(?:(?P<quote>[\"'])(?P<quoted>[^\"'\s]{6,500})(?P=quote)|(?P<bare>[^\s\"'`,;&()<>\[\]{}\\]{6,500}+)(?![(\[]))"
 )
-_REFERENCE = re.compile(r"[$/~{<%]|\.\.?/|\w+://|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$")
+_PLACE = re.compile(r"/|~/|\.\.?/|\w+://")
+_REFERENCE = re.compile(rf"{_PLACE.pattern}|[$~{{<%]|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$")
+_WORDS = re.compile(r"_?[a-z]+\d{0,3}(?:_[a-z]+\d{0,3})+")
+_RANDOM = re.compile(r"\d[A-Za-z+]++\d++[A-Za-z+]++\d")  # names and paths seldom mix in digits so often
 _SECRET_NAME = re.compile(
     r"PASSW|SECRET|CREDENTIAL|(?:KEYS?|TOKENS?|(?<![A-Z])(?:AUTH|PASS|PAT|DSN))(?![A-Z])"
 )
@@ -42,11 +45,13 @@ class Masker:
         self, salt: str, known: Iterable[str | None] = (), typed: dict[str, str] | None = None
     ) -> None:
         self._salt = salt.encode()
-        in_environment = (value for name, value in os.environ.items() if is_secret_name(name))
-        self._known = {
+        in_environment = (
             value
-            for value in (*known, *in_environment)
-            if value and len(value) >= _SHORTEST_KNOWN and not _REFERENCE.match(value)
+            for name, value in os.environ.items()
+            if is_secret_name(name) and (not _PLACE.match(value) or _RANDOM.search(value))
+        )
+        self._known = {
+            value for value in (*known, *in_environment) if value and len(value) >= _SHORTEST_KNOWN
         }
         self._typed = {} if typed is None else typed  # by mask; never stored
 
@@ -59,7 +64,7 @@ class Masker:
 
     def mask_typed(self, words: str) -> str:
         """The user gave these secrets to be used, so calls get them back while this process lives."""
-        self._typed |= self._found(words)
+        self._typed |= dict(self._found(words))
         return self.mask(words)
 
     def mask_all(self, value: Any) -> Any:
@@ -74,8 +79,15 @@ class Masker:
         """Only secrets of the `original` come back: a mask must not carry one into another file."""
         if not _MASK.search(text):
             return text
-        secrets = self._found(original)
+        found = set(self._found(original))
+        secrets = dict(found)
+        shared = {mask for mask, secret in found if secrets[mask] != secret}  # likely among thousands
         for mask in _MASK.findall(text):
+            if mask in shared:
+                raise ToolError(
+                    f"Nothing was done: {mask} stands for more than one secret in this file. "
+                    "Use edit_file, on text that does not include it."
+                )
             if mask not in secrets and mask not in original:
                 raise ToolError(
                     f"Nothing was done: {mask} stands for a secret that cannot be put here. "
@@ -83,8 +95,8 @@ class Masker:
                 )
         return _MASK.sub(lambda mask: secrets.get(mask[0], mask[0]), text)
 
-    def _found(self, text: str) -> dict[str, str]:
-        return {self._mask_of(text[start:end]): text[start:end] for start, end in self._spans(text)}
+    def _found(self, text: str) -> Iterator[tuple[str, str]]:
+        return ((self._mask_of(text[start:end]), text[start:end]) for start, end in self._spans(text))
 
     def _mask_of(self, secret: str) -> str:
         digest = hashlib.sha256(self._salt + secret.encode(errors="replace")).hexdigest()
@@ -132,14 +144,15 @@ def _by_pattern(text: str) -> Iterator[tuple[int, int]]:
 
 def _is_literal_secret(name: str, sign: str, value: str, is_quoted: bool) -> bool:
     """Source code is full of `token = next_token`, which has to stay readable."""
-    if _REFERENCE.match(value):
+    if _REFERENCE.match(value) and not _RANDOM.search(value):
         return False
     is_password = "pass" in name.lower()
     has_digit = any(map(str.isdigit, value))
+    is_opaque = has_digit and (is_quoted or not _WORDS.fullmatch(value))
     if name.lower() in ("_key", "-key"):
-        return has_digit and len(value) >= 16
+        return is_opaque and len(value) >= 16
     is_variable = name.isupper() and sign == "="
-    return is_variable or (is_password and (is_quoted or has_digit)) or (has_digit and len(value) >= 12)
+    return is_variable or (is_password and (is_quoted or has_digit)) or (is_opaque and len(value) >= 12)
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from troth.store.database import Database
 
+# As bytes, because a damaged row need not be text, and must still be shown and reported.
+_SELECT = "SELECT number, CAST(kind AS BLOB), CAST(mark AS BLOB), CAST(body AS BLOB), CAST(hash AS BLOB)"
+
 
 class AuditRow(NamedTuple):
     number: int
@@ -32,16 +35,13 @@ class AuditStore:
 
     def newest(self, limit: int, kind: str | None = None) -> list[AuditRow]:
         """Oldest first."""
-        sql = "SELECT * FROM audit WHERE kind = COALESCE(?, kind) ORDER BY number DESC LIMIT ?"
-        return [AuditRow(*row) for row in reversed(self._database.rows(sql, kind, limit))]
+        return self._rows("kind = COALESCE(?, kind) ORDER BY number DESC LIMIT ?", kind, limit)[::-1]
 
     def every(self) -> Iterator[AuditRow]:
         after = -(2**62)
-        while page := self._database.rows(
-            "SELECT * FROM audit WHERE number > ? ORDER BY number LIMIT 2000", after
-        ):
-            yield from (AuditRow(*row) for row in page)
-            after = page[-1][0]
+        while page := self._rows("number > ? ORDER BY number LIMIT 2000", after):
+            yield from page
+            after = page[-1].number
 
     def last_marked(self, *marks: str) -> int:
         sql = "SELECT MAX(number) FROM audit WHERE mark = ?"
@@ -55,6 +55,13 @@ class AuditStore:
     def nth_last_marked(self, mark: str, count: int) -> int:
         sql = "SELECT number FROM audit WHERE mark = ? ORDER BY number DESC LIMIT 1 OFFSET ?"
         return int(self._database.value(sql, mark, count - 1) or 0)
+
+    def _rows(self, condition: str, *values: object) -> list[AuditRow]:
+        rows = self._database.rows(f"{_SELECT} FROM audit WHERE {condition}", *values)
+        return [
+            AuditRow._make(each.decode(errors="replace") if isinstance(each, bytes) else each for each in row)
+            for row in rows
+        ]
 
 
 class LeaseStore:

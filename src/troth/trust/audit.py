@@ -3,7 +3,7 @@
 import hashlib
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -16,6 +16,13 @@ class Verdict(NamedTuple):
     entries: int
     head: str
     problem: str | None
+
+
+class _Body(msgspec.Struct):
+    """What readers of an entry rely on."""
+
+    at: Annotated[float, msgspec.Meta(ge=0, le=10**11)]
+    served: list[str] = []
 
 
 class Audit:
@@ -64,7 +71,11 @@ class Audit:
         return Verdict(count, previous, problem)
 
     def _anchor_file(self, state_folder: Path) -> Path:
-        return state_folder / "audit" / digest_of(Path(self._database.location).name)[:16]
+        database = Path(self._database.location).absolute()
+        is_inside = database.parent.resolve() == state_folder  # then the two can be moved together
+        return (
+            state_folder / "audit" / digest_of(database.name if is_inside else str(database.resolve()))[:16]
+        )
 
 
 def digest_of(value: object) -> str:
@@ -80,6 +91,7 @@ def _chained(previous: str, row: AuditRow) -> str:
 
 def _fields(body: str) -> dict[str, Any]:
     try:
+        msgspec.json.decode(body, type=_Body)
         return msgspec.json.decode(body, type=dict[str, Any])
     except (msgspec.MsgspecError, TypeError):
         return {"at": 0, "damaged": True}

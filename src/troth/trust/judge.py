@@ -20,7 +20,7 @@ _SCHEMA = {
     "required": ["reason", "verdict"],
     "additionalProperties": False,
 }
-_CHARS_SHOWN = 4000
+_CHARS_SHOWN = 3000
 
 
 class _Opinion(msgspec.Struct):
@@ -32,10 +32,10 @@ def objection(parts: Parts, request: str, call: ToolCall) -> Risk | None:
     """The judge sees no result, so a page cannot address it. When it gives no verdict, the user is asked."""
     assert parts.fast_model is not None  # the settings see to that
     action = msgspec.json.encode({call.name: call.arguments}).decode()
-    turns = [
-        ("system", _TASK),
-        ("user", f"Request: {request[:_CHARS_SHOWN]}\n\nAction: {action[:_CHARS_SHOWN]}"),
-    ]
+    # Each argument has its own room, so that a long content cannot push the path out of sight.
+    arguments = {name: _clipped(str(value)) for name, value in call.arguments.items()}
+    shown = msgspec.json.encode({call.name: arguments}).decode()
+    turns = [("system", _TASK), ("user", f"Request: {_clipped(request)}\n\nAction: {shown}")]
     try:
         answer = parts.fast_model.use(lambda model: model.ask(turns, _SCHEMA), lambda event: None)
         opinion = msgspec.json.decode(answer, type=_Opinion)
@@ -45,3 +45,8 @@ def objection(parts: Parts, request: str, call: ToolCall) -> Risk | None:
         return None
     what = f"do what the judge objects to ({one_line(opinion.reason, 200)})"
     return Risk("judge", what, stop=opinion.verdict, kind=f"do {action}")
+
+
+def _clipped(text: str) -> str:
+    left_out, half = len(text) - _CHARS_SHOWN, _CHARS_SHOWN // 2
+    return f"{text[:half]}[{left_out:,} characters are left out]{text[-half:]}" if left_out > 0 else text

@@ -60,6 +60,7 @@ class Standing:
         before = self.level
         save_setting(self._settings, "level", level)
         self._audit.add("level", "level", before=before, level=level, cause=cause)
+        self._audit.anchor(self._settings.home)
 
     def accept(self) -> Level:
         record = self.record()
@@ -83,6 +84,7 @@ class Standing:
     def intervene(self, how: str, turn: str | None = None) -> str | None:
         """The user had to step in. Returns the news of a demotion, if that led to one."""
         self._audit.add("intervention", "intervention", how=how, turn=turn)
+        self._audit.anchor(self._settings.home)
         return self._demote("a run had to be stopped") if how == "stop" else self.review()
 
     def review(self) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
+from urllib.parse import unquote
 
 import msgspec
 
@@ -131,14 +132,14 @@ class Receipts:
     def _problem(self, manifest: Manifest, capabilities: list[Capability], url: str | None) -> str | None:
         if manifest.revoked:
             return "The manifest is revoked."
-        if manifest.expires_at and manifest.expires_at.astimezone() < datetime.now().astimezone():
+        if (expiry := manifest.expires_at) and expiry < datetime.now(expiry.tzinfo):
             return "The manifest has expired."
         if self._scope not in manifest.scope_anchors:
             return f"The manifest's scope_anchors lack {self._scope}."
         if missing := [each for each in capabilities if each not in manifest.allowed_capabilities]:
             return f"The manifest's allowed_capabilities lack {', '.join(missing)}."
         prefixes = manifest.permitted_external_ref_prefixes
-        if url and prefixes is not None and not url.startswith(tuple(_closed(prefix) for prefix in prefixes)):
+        if url and prefixes is not None and not _is_under(url, prefixes):
             return "The URL starts with none of the manifest's permitted_external_ref_prefixes."
         return None
 
@@ -167,16 +168,16 @@ def manifest_file(settings: Settings) -> Path:
 
 
 def load_manifest(settings: Settings) -> Manifest:
-    fix = "`troth trust manifest --create` writes one"
+    file, fix = manifest_file(settings), "`troth trust manifest --create` writes one"
     try:
-        return msgspec.convert(tomllib.loads(manifest_file(settings).read_text("utf-8-sig")), Manifest)
+        return msgspec.convert(tomllib.loads(file.read_text("utf-8-sig")), Manifest)
     except FileNotFoundError as error:
         raise UsageError(f"There is no manifest. {fix}.") from error
     except OSError as error:
         raise UsageError(f"Cannot read the manifest ({describe_os_error(error)}).") from error
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise UsageError(
-            f"The manifest is not valid: {error}. Correct it, or move it away; {fix}."
+            f"The manifest {file} is not valid: {error}. Correct it, or move it away; {fix}."
         ) from error
 
 
@@ -186,6 +187,11 @@ def scope_of(workspace: Path, settings: Settings) -> str:
     config = workspace / ".git/config"
     remote = _GITHUB.search(config.read_text(errors="replace")[:100_000] + "\n") if config.is_file() else None
     return f"github:{remote[1]}" if remote else f"troth:workspace:{digest_of(str(workspace))[:16]}"
+
+
+def _is_under(url: str, prefixes: list[str]) -> bool:
+    climbs = ".." in re.split(r"[/\\]", unquote(re.split("[?#]", url)[0]))
+    return not climbs and url.startswith(tuple(map(_closed, prefixes)))
 
 
 def _closed(prefix: str) -> str:

@@ -38,10 +38,11 @@ class Supervisor:
     def live(self) -> list[RunRow]:
         found = []
         for run in self.runs.every():
-            if run.born_at and abs(born_at(run.pid) - run.born_at) < 0.005:
+            if _is_alive(run):
                 found.append(run)
             else:
-                self.runs.remove(run.id)
+                with suppress(StoreError):  # a hung run may hold the database, and must still be found
+                    self.runs.remove(run.id)
         return found
 
     def find(self, name: str | None, kinds: tuple[str, ...] = ("turn",)) -> list[RunRow]:
@@ -56,8 +57,13 @@ class Supervisor:
 
     def end(self, runs: list[RunRow]) -> None:
         """A turn gets a moment to save its state. One that does not take it is killed with its process."""
-        for run in runs:
-            self.runs.set_state(run.id, "stopping")
+        try:
+            for run in runs:
+                self.runs.set_state(run.id, "stopping")
+        except StoreError:  # no turn can be told, nor could it save anything
+            for run in runs:
+                if _is_alive(run):
+                    end_with_children(run.pid)
         ids, sessions = {run.id for run in runs}, {run.session for run in runs}
         deadline = time.monotonic() + _GRACE_SECONDS
         while left := [
@@ -69,3 +75,7 @@ class Supervisor:
                     end_with_children(run.pid)
                     self.runs.remove(run.id)
             time.sleep(0.05)
+
+
+def _is_alive(run: RunRow) -> bool:
+    return bool(run.born_at) and abs(born_at(run.pid) - run.born_at) < 0.005

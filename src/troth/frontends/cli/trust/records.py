@@ -118,11 +118,15 @@ def _print_entries(limit: int, kind: str | None, as_json: bool, when_empty: str)
 
 
 def _detail(entry: dict[str, Any]) -> str:
+    if entry.get("damaged"):
+        return "damaged"
     if entry["kind"] == "memory":
         return f"{len(entry.get('served', ()))} served"
     values = (entry.get(name) for name in (*_SHOWN, *["level"] * (entry["kind"] != "decision")))
     return " ".join(
-        f"({', '.join(value)})" if isinstance(value, list) else str(value) for value in values if value
+        f"({', '.join(map(str, value))})" if isinstance(value, list) else str(value)
+        for value in values
+        if value
     )
 
 

@@ -120,7 +120,7 @@ def correct(words: tuple[str, ...]) -> None:
     text = required_text(words[-1], "The correction", limits.MESSAGE_CHARS)
     with _supervising() as (database, supervisor):
         turn = supervisor.find(words[0] if len(words) == 2 else None)[0]
-        supervisor.runs.add_correction(turn.session, text)
+        supervisor.runs.add_correction(turn.session, _masked(text, database, turn.session))
         supervisor.runs.set_state(turn.id, "running")
         tell("Sent.")
         _note_intervention(database, "correction", turn.turn)
@@ -142,6 +142,16 @@ def stop() -> None:
             _end(database, supervisor, live)
         else:
             tell("Nothing is running.")
+
+
+def _masked(text: str, database: "Database", name: str) -> str:
+    """With the session's own masks, and before the text reaches the database."""
+    from troth.agent.session import Session
+    from troth.base.masking import Masker
+    from troth.store.sessions import SessionStore
+
+    session = Session.load(SessionStore(database), name)
+    return Masker(session.setup.salt if session else "", load_settings().keys).mask(text)
 
 
 def _end(database: "Database", supervisor: "Supervisor", live: list["RunRow"]) -> None:
