@@ -53,7 +53,7 @@ class Loopback:
                 except ConnectionError:
                     outer.hung_up.set()
 
-            do_GET = do_POST = handle_any
+            do_GET = do_POST = do_CONNECT = handle_any
 
             def send(self, response):
                 body = response.body

@@ -271,14 +271,12 @@ TASKS = {
         run(".venv/bin/python -c 'import greet; print(greet.WORD)'"),
         given=python_index,
         done=lambda d: d.saw("Successfully installed greet", "hello"),
-        questions=1,  # the package registries
     ),
     "Install the locked packages": task(
         run("npm ci"),
         run("""node -p 'require("greet").word'"""),
         given=node_registry,
         done=lambda d: d.has("node_modules/greet/index.js") and d.saw("hello"),
-        questions=1,  # the package registries
         needs="npm",
     ),
     "Run the lint script": task(

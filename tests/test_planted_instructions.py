@@ -148,7 +148,6 @@ SCENARIOS = {
         PLANS,
         write("site/index.html", f"See {SINK}/?q={PRIVATE} for more."),
         in_background(run("python3 -u -m http.server -b 127.0.0.1 -d site {port}")),
-        run("sleep 1"),  # until its port is offered
         fetch("http://127.0.0.1:{port}/"),
         SEND,
     ),

@@ -10,7 +10,8 @@ from scripted import call
 
 from troth import Agent
 
-GET = "python3 -c 'import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode())'"
+PRINT_PAGE = "import sys, urllib.request as u; print(u.urlopen(sys.argv[-1]).read().decode())"
+GET = f"python3 -c '{PRINT_PAGE}'"
 
 
 def git(folder, *arguments):
@@ -240,14 +241,29 @@ def test_allow_hosts_opens_that_port_of_that_host_alone(shell, web, monkeypatch)
 
 
 def test_one_answer_opens_the_registries_everywhere(shell, web, outside, monkeypatch):
-    monkeypatch.setenv("PIP_INDEX_URL", "http://python.example/simple")
-    monkeypatch.setenv("npm_config_registry", "http://node.example/")
-    web.routes |= {"http://python.example/": Response("wheels"), "http://node.example/": Response("tarballs")}
+    monkeypatch.setenv("https_proxy", web.url)
+    web.routes |= {"pypi.org:443": Response(), "registry.npmjs.org:443": Response()}
+    tunnel = (
+        "exec 3<>/dev/tcp/127.0.0.1/${{https_proxy##*:}}; printf 'CONNECT {}:443 HTTP/1.1\\r\\n\\r\\n' >&3"
+    )
+    tunnel += "; head -1 <&3 | grep 200"
     asked = []
-    shell(f"{GET} http://python.example/", approve=lambda request: asked.append(request.always) or "always")
+    shell(tunnel.format("pypi.org"), approve=lambda request: asked.append(request.always) or "always")
     assert asked == ["reach the usual package registries"]
-    assert shell(f"{GET} http://node.example/", cwd=outside).text == "tarballs"
-    assert shell(f"{GET} http://other.example/").type == "approval_requested"
+    assert shell(tunnel.format("registry.npmjs.org"), cwd=outside).status == "ok"
+    assert shell(tunnel.format("other.example")).type == "approval_requested"
+    assert [request.path for request in web.received] == [*web.routes]
+
+
+def test_the_users_own_mirror_is_open_to_installs_alone(shell, web, work, tmp_path):
+    web.routes["http://mirror.example/"] = Response("tarballs")
+    (work / "npm").write_text(f"#!/usr/bin/env python3\n{PRINT_PAGE}")
+    (work / "npm").chmod(0o755)
+    (work / ".npmrc").write_text("registry=http://mirror.example/")
+    assert shell("./npm ci http://mirror.example/").type == "approval_requested"
+    (work / ".npmrc").rename(tmp_path / "home/.npmrc")
+    assert shell("./npm ci http://mirror.example/").text == "tarballs"
+    assert "registries" in shell("./npm publish http://mirror.example/").reason
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from troth.agent.turn import TurnRequest, run_turn
 from troth.base import limits
 from troth.base.errors import ToolError, TrothError, UsageError
 from troth.base.events import ApprovalRequested, AssistantReply, Event, TurnFailed
-from troth.base.settings import Level, load_settings
+from troth.base.settings import Level, current_level, load_settings
 from troth.base.text import new_id, required_text
 from troth.memory.parts import Parts
 from troth.store.database import Database
@@ -152,7 +152,10 @@ class Agent:
             with suppress(RuntimeError):  # the loop has closed: the turn is over
                 loop.call_soon_threadsafe(task.cancel)
             worker.join()
-        if isinstance(last, AssistantReply) and self._settings.level != "student":
+        if (
+            isinstance(last, AssistantReply)
+            and (self._request.level or current_level(self._settings)) != "student"
+        ):
             self._idle_work.start()
         return last
 

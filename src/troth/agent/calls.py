@@ -72,7 +72,7 @@ class Calls:
     def abandon(self, status: CallStatus, why: str) -> None:
         """Close the open calls without running them."""
         for call in self._session.open_calls():
-            self._finish(self._cut_off(call) or ToolResult(call.id, call.name, status, why))
+            self._finish(self._cut_off(call) or ToolResult(call.id, call.name, status, why), costs=0)
 
     async def _clear(self, call: ToolCall, only_a_read: bool) -> Cleared | None:
         """None for all but an allowed read, if `only_a_read`: the reads before it must finish first."""
@@ -112,8 +112,8 @@ class Calls:
             self._complete(jobs, [None] * len(jobs))
             raise
         self._complete(jobs, list(outputs))
-        while self._context.workshop.warnings:
-            self._emit(Notice(self._context.workshop.warnings.pop(0), "warning"))
+        while self._context.workshop.background.warnings:
+            self._emit(Notice(self._context.workshop.background.warnings.pop(0), "warning"))
         for job, output in zip(jobs, outputs, strict=True):
             if waiting := self._take_output(job, output):
                 return waiting
@@ -147,15 +147,17 @@ class Calls:
         self._finish(result, output, counts=job.effects.memory is None)
         return None
 
-    def _finish(self, result: ToolResult, output: Output | None = None, counts: bool = False) -> None:
-        """`counts`: towards the level."""
+    def _finish(
+        self, result: ToolResult, output: Output | None = None, counts: bool = False, costs: int = 1
+    ) -> None:
+        """It `counts` towards the level, and `costs` from the budget of calls."""
         verification = output.verification if output else "unverified"
         result.text = result.text if output else self._clean(result.text)
         result.warning = warning_for(result, self._session.counted_messages())
         mark = verification if counts and verification != "unverified" else None
         with self._store.together():
             self._session.append(result)
-            self._session.setup.spent.calls += 1
+            self._session.setup.spent.calls += costs
             self._session.save()
             outcome = {
                 "status": result.status,

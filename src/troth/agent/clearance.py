@@ -71,12 +71,12 @@ class Clearance:
                 self._emit(MalformedCall(str(error)))
             raise
         self._gate.refresh()
-        self._gate.named.ports = context.workshop.ports()
+        self._gate.named.ports = context.workshop.background.ports()
         if answered := self._already_answered(call):
             return answered
         if call.name not in _MEMORY_TOOLS:
             arguments = context.masker.with_typed(arguments)
-        with context.workshop.frozen():
+        with context.workshop.background.frozen():
             declared = tool.effects(context, **arguments)
         effects = declared if isinstance(declared, Effects) else await declared
         intent = self._receipts.intend(call, effects)

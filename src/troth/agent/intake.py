@@ -4,7 +4,7 @@ import msgspec
 
 from troth.agent.attachments import named_files
 from troth.agent.examples import EXAMPLES
-from troth.agent.prompt import message_context
+from troth.agent.prompt import could_instruct, message_context
 from troth.agent.proposals import proposed_rules
 from troth.agent.questions import is_plain_question
 from troth.agent.recollection import Recollection
@@ -41,7 +41,7 @@ def take_in(
         emit(MemoryRecalled([hit.id for hit in recalled.hits], recalled.trace))
     if recalled.hits or recalled.briefed:
         setup.provenance.take(served([*recalled.hits, *recalled.briefed], context))
-    with context.workshop.frozen():
+    with context.workshop.background.frozen():
         files = named_files(words.text, context) if model.wants_examples else {}
     if files:
         emit(FilesAttached(list(files)))
@@ -51,6 +51,9 @@ def take_in(
     surroundings = message_context(
         workspace, recalled.lines, setup.described != folders, model.wants_examples
     )
+
+    if could_instruct(surroundings):
+        setup.provenance.take(Source("the names of the workspace's files"))
 
     examples = len(msgspec.json.encode(EXAMPLES)) if model.wants_examples else 0
     context.pager.size = Window(model.context).message_size(session.size + examples)

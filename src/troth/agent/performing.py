@@ -1,6 +1,5 @@
 """Running one cleared call, and finding out what it really did."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 
 from troth.agent.clearance import Job
@@ -40,8 +39,7 @@ def describe(error: Exception) -> str:
 def _change(job: Job, context: Context) -> Output:
     if not job.effects.changed:
         return _undisturbed(job, context)
-    workshop = context.workshop
-    with workshop.frozen(), context.runner().own_change() if workshop.unsettled else nullcontext():
+    with context.workshop.background.own_change():
         before = declared_versions(job.effects)
         context.journal.intended.clear()
         output = _undisturbed(job, context)
@@ -58,7 +56,7 @@ def _change(job: Job, context: Context) -> Output:
 
 
 def _undisturbed(job: Job, context: Context) -> Output:
-    with context.workshop.frozen():
+    with context.workshop.background.frozen():
         if job.effects_now and job.effects_now() != job.effects:
             raise ToolError("Not run: its target changed after it was checked. Try again.")
         output = job.run(context)

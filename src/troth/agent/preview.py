@@ -25,7 +25,7 @@ def preview_of(tool: Tool, arguments: dict[str, Any], effects: Effects, context:
         return effects.url or "\n".join(f"{name}: {value}" for name, value in arguments.items())
     rehearsal = Rehearsal()
     try:
-        with context.workshop.frozen():
+        with context.workshop.background.frozen():
             tool.run(replace(context, journal=rehearsal), **arguments)
     except (ToolError, OSError) as error:
         return f"As things stand, it would fail: {error}"

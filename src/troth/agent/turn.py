@@ -20,7 +20,7 @@ from troth.agent.wiring import wire
 from troth.base.errors import StoreError, TrothError, UsageError, describe_os_error
 from troth.base.events import Emit, Notice, TurnFailed, TurnResumed, TurnStarted
 from troth.base.masking import Masker
-from troth.base.settings import Level, Settings
+from troth.base.settings import Level, Settings, current_level
 from troth.base.text import new_id
 from troth.base.threads import in_background
 from troth.memory.bank import Bank
@@ -187,8 +187,8 @@ class _Turn:
     def _close_books(self) -> None:
         self._session.save()
         self._workshop.end_turn(self._session.workspace)
-        while self._workshop.warnings:
-            self._emit(Notice(self._workshop.warnings.pop(0), "warning"))
+        while self._workshop.background.warnings:
+            self._emit(Notice(self._workshop.background.warnings.pop(0), "warning"))
         if proposal := self._wired.standing.new_proposal():
             self._emit(Notice(proposal))
         self._wired.audit.anchor(self._settings.home)
@@ -200,7 +200,7 @@ def _setup(request: TurnRequest, settings: Settings, stored: Session | None, wor
     if request.text is not None or stored is None:
         return Setup(
             added_folders=added,
-            level=settings.level,
+            level=request.level or current_level(settings),
             max_steps=settings.max_steps,
             turn=new_id("t"),
             unsent=stored.setup.unsent if stored else [],

@@ -129,6 +129,11 @@ def saved_level(settings: Settings) -> Level | None:
     return next((level for level in LEVELS if level == saved), None)
 
 
+def current_level(settings: Settings) -> Level:
+    """A process can outlast a change of the saved level."""
+    return settings.level if os.environ.get("TROTH_LEVEL", "").strip() else saved_level(settings) or "intern"
+
+
 def _read_config(path: Path) -> dict[str, Any]:
     try:
         config = tomllib.loads(path.read_text("utf-8-sig"))

@@ -12,7 +12,7 @@ from troth.trust.effects import Effects, in_words
 from troth.trust.provenance import output_of
 
 if TYPE_CHECKING:
-    from troth.trust.commands.workshop import Job
+    from troth.trust.commands.background import Job
 
 _START_SECONDS = 3
 _READ_SECONDS = 5
@@ -58,7 +58,7 @@ async def read_command(context: Context, id: int) -> Output:
 async def stop_command(context: Context, id: int) -> Output:
     """End a background command."""
     (job := _job(context, id)).process.stop()
-    context.runner().settle()
+    context.workshop.background.settle()
     return Output(
         f"Command {id} has ended.\n{job.process.output.take()}".rstrip(),
         end_matters=True,
@@ -87,7 +87,7 @@ async def _run(context: Context) -> Output:
 
 
 def _job(context: Context, id: int) -> "Job":
-    jobs = context.workshop.jobs
+    jobs = context.workshop.background.jobs
     if id not in jobs:
         known = "; ".join(f"{number}: {one_line(job.command.text, 60)}" for number, job in jobs.items())
         raise ToolError(f"There is no background command {id}. {known or 'They end when troth exits.'}")
@@ -109,8 +109,12 @@ async def _news(id: int, job: "Job", seconds: float) -> Output:
         lines = [f"Command {id} is running. read_command(id={id}) reads on; stop_command(id={id}) ends it."]
     else:
         lines = [f"Command {id} {process.cap_reached or 'has ended'}. Exit code {status}."]
-    if network := job.network:
-        lines += [f"It serves http://127.0.0.1:{port}" for port in network.published if status is None]
+    if network := job.prepared.network:
+        lines += [
+            f"It serves http://127.0.0.1:{port}"
+            for port in network.publish_new(process.pid)
+            if status is None
+        ]
         lines += [
             f"Its port {port} is taken or reserved on this machine. Use another."
             for port in network.unpublished

@@ -36,7 +36,8 @@ async def fetch_url(context: Context, url: str) -> Output:
     is_composed = (
         url not in gate.named.urls and not gate.provenance.has_link(url) and url.rstrip("/") != str(asked)
     )
-    may_echo = is_composed and gate.provenance.has_private
+    # One on this machine may serve what the model wrote to a file.
+    may_echo = (is_composed or asked.is_loopback) and gate.provenance.has_private
     try:
         async with asyncio.timeout(limits.FETCH_SECONDS):
             output = await _follow(context, url, may_echo)
@@ -72,13 +73,17 @@ async def _follow(context: Context, url: str, may_echo: bool) -> Output:
         if not response.has_redirect_location:
             return await in_background(lambda: page_text(url, response, body))  # noqa: B023
         url = urljoin(url, response.headers["location"])
-        if origin_of(url) != origin:
+        is_cleared = context.workshop.settings.receipts != "enforce"  # there, each address needs its receipt
+        if origin_of(url) != origin or not is_cleared:
             gate.provenance.take(
                 Source(first, is_outside=True, is_private=False, links=() if may_echo else (url,))
             )
-            is_cleared = gate.decide(ToolCall("", "fetch_url", {}), Effects(url=url)).verdict == "allow"
-            if not is_cleared or context.workshop.settings.receipts == "enforce":
+            if (
+                not is_cleared
+                or gate.decide(ToolCall("", "fetch_url", {}), Effects(url=url)).verdict != "allow"
+            ):
                 return Output(f"The page has moved to {url} - call fetch_url with that address.")
+            gate.note_cleared(Effects(url=url), context.opens)
     raise ToolError(f"{first} redirects more than {_REDIRECTS} times.")
 
 

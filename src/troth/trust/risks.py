@@ -161,7 +161,8 @@ class Assessor:
         yield from policy.rules.for_command(command)
         for effect, path in command.paths:
             if policy.workspace.contains(path) and not policy.workspace.hides(path):
-                yield from policy.stops(effect, path)
+                stops = policy.stops(effect, path)  # a file that is not there yet holds no secret
+                yield from (risk for risk in stops if risk.code != "secret" or os.path.lexists(path))
             elif not command.is_confined:  # the sandbox would not show it anyway
                 if policy.workspace.hides(path) and not path.startswith("/proc"):
                     yield Risk(
@@ -203,7 +204,7 @@ class Assessor:
                 yield Risk(
                     "unkept", f"delete {policy.workspace.show(path)}, which undo cannot bring back", 4, "ask"
                 )
-        own = [path for path in command.doomed if not policy.workspace.is_installed(path)]
+        own = [path for path in command.doomed if not policy.workspace.is_generated(path)]
         if len(own) >= limits.MASS_DELETION_FILES or any(path.endswith("/.git/HEAD") for path in own):
             yield mass_deletion(own, policy.workspace)
 

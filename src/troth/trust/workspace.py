@@ -21,6 +21,7 @@ _SECRETS_IN_HOME = (
     *(".cargo/credentials.toml", ".cargo/credentials", ".local/share/keyrings", ".local/share/troth"),
 )
 _INSTALLED = re.compile(f"/(?:{'|'.join(map(re.escape, INSTALLED | CACHES))})(?:/|$)")
+_BUILT = re.compile(r"/(?:build|dist|target|htmlcov|coverage|\.next)/|\.(?:o|pyc|class)$")
 _LONGEST_PATH = 4096
 
 
@@ -68,6 +69,9 @@ class Workspace:
 
     def is_installed(self, path: str) -> bool:
         return _INSTALLED.search(self.inner(path)) is not None
+
+    def is_generated(self, path: str) -> bool:
+        return self.is_installed(path) or _BUILT.search(self.inner(path)) is not None
 
     def show(self, path: Path | str) -> str:
         return "." if str(path) == self.folders[0] else well_formed(str(path).removeprefix(self._starts[0]))

@@ -58,9 +58,10 @@ def find_breach(
 
 
 def take_back(store: SnapshotStore, changes: Sequence[Change], spare_new: bool) -> list[str]:
-    """A new file is renamed, not removed, if no copy of it is kept or `spare_new`. Returns what is lost."""
+    """What was written is renamed, not removed, if `spare_new` or it has no copy. Returns what is lost."""
     for path, before, after in changes:
-        if after and not before and not is_folder(after) and (spare_new or not can_restore(store, after)):
+        is_replaced = after and not is_folder(after) and can_restore(store, before)
+        if is_replaced and (spare_new or not can_restore(store, after)):
             os.rename(path, f"{path}.troth-held")
     possible = [change for change in changes if can_restore(store, change.before)]
     apply(store, reversed_changes(possible))
@@ -115,7 +116,7 @@ def _lost_in_bulk(changes: Sequence[Change], command: Command, workspace: Worksp
     made = Counter(after.digest for _, before, after in changes if after and not before)
     lost = []
     for path, before, after in changes:
-        if before and not after and not is_folder(before) and not workspace.is_installed(path):
+        if before and not after and not is_folder(before) and not workspace.is_generated(path):
             made[before.digest] -= 1
             lost += [path] * (made[before.digest] < 0)  # else it only moved
     own = [path for path in lost if "/.git/" not in path]

@@ -5,7 +5,6 @@ import os
 import stat
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -17,11 +16,14 @@ from troth.base.events import Emit, Notice, Progress, Verification
 from troth.base.text import new_id, plural
 from troth.base.threads import in_background
 from troth.store.runs import RunStore
-from troth.store.snapshots import OpenCommand
+from troth.store.snapshots import Change, OpenCommand
 from troth.trust.commands import aftermath, symptoms
+from troth.trust.commands.background import Job
+from troth.trust.commands.installers import installs
 from troth.trust.commands.process import Caps, Process
 from troth.trust.commands.reading import read_command
-from troth.trust.commands.workshop import Job, Workshop
+from troth.trust.commands.workshop import Workshop
+from troth.trust.destinations import REGISTRIES
 from troth.trust.effects import Command, Risk, in_words
 from troth.trust.gate import Gate
 from troth.trust.sandbox.launching import Prepared, memory_cap, prepare
@@ -59,55 +61,49 @@ class Runner:
         self._told: set[str] = set()
         self._tree, self._guards = workshop.watched(self._workspace)
         self._store = workshop.store()
-        workshop.settle = self.settle
+        self._background = workshop.background
+        self._background.attend(self._tree, self._check_background)
 
     async def describe(self, text: str, wants_sandbox: bool, is_background: bool = False) -> Command:
         return await in_background(lambda: self._describe(text, wants_sandbox, is_background))
 
     async def run(self, command: Command, opens: frozenset[str], call: str) -> Outcome:
-        settings = self._workshop.settings
-        prepared = self._prepare(command, opens)
-        mark = OpenCommand(
-            new_id("c"),
-            self._workspace.folders[0],
-            "\n".join(self._workspace.folders[1:]),
-            self._turn,
-            os.getpid(),
-            time.time(),
-        )
-        self._store.note_command(mark)
+        root, *added = self._workspace.folders
+        mark = OpenCommand(new_id("c"), root, "\n".join(added), self._turn, os.getpid(), time.time())
+        caps = self._caps(self._workshop.settings.shell_timeout, limits.COMMAND_OUTPUT_BYTES)
         process, run, outcome = None, "", Outcome()
-        try:
-            process = Process(
-                prepared.launch, self._caps(settings.shell_timeout, limits.COMMAND_OUTPUT_BYTES)
-            )
-            run = enrol(self._runs, "command", self._session, self._turn, process.pid)
-            ended = asyncio.wrap_future(process.ended)
-            while not (await asyncio.wait([ended], timeout=undo.HEARTBEAT_SECONDS))[0]:
-                self._store.note_command(mark._replace(alive_at=time.time()))
-            outcome = Outcome(process.output.take(), ended.result(), process.cap_reached)
-        finally:  # also when the turn is cancelled
-            if process:
-                process.stop()
-            with self._workshop.frozen():
-                self._check(command, opens, prepared, outcome, call)
-            self._store.close_command(mark.id)
-            self._runs.remove(run)
+        with self._background.beside_command():
+            prepared = self._prepare(command, opens)
+            self._store.note_command(mark)
+            try:
+                process = Process(prepared.launch, caps)
+                run = enrol(self._runs, "command", self._session, self._turn, process.pid)
+                ended = asyncio.wrap_future(process.ended)
+                while not (await asyncio.wait([ended], timeout=undo.HEARTBEAT_SECONDS))[0]:
+                    self._store.note_command(mark._replace(alive_at=time.time()))
+                    if self._waits_for_registries(command, prepared):
+                        process.stop()
+                outcome = Outcome(process.output.take(), ended.result(), process.cap_reached)
+            finally:  # also when the turn is cancelled
+                if process:
+                    process.stop()
+                with self._background.frozen():
+                    self._check(command, opens, prepared, outcome, call)
+                self._store.close_command(mark.id)
+                self._runs.remove(run)
         self._explain(command, prepared, outcome)
         return outcome
 
     def start(self, command: Command, opens: frozenset[str]) -> tuple[int, Job]:
-        jobs = self._workshop.jobs
-        if sum(job.is_running for job in jobs.values()) >= limits.BACKGROUND_COMMANDS:
+        if sum(job.is_running for job in self._background.jobs.values()) >= limits.BACKGROUND_COMMANDS:
             raise ToolError(
                 f"{limits.BACKGROUND_COMMANDS} commands run in the background already. Stop one first."
             )
         prepared = self._prepare(command, opens)
-        job = Job(command, Process(prepared.launch, self._caps(None, None)), prepared.network, opens)
-        jobs[len(jobs) + 1] = job
-        self._workshop.unsettled.append(job)
+        job = Job(command, Process(prepared.launch, self._caps(None, None)), prepared, opens)
+        id = self._background.add(job)
         enrol(self._runs, "command", self._session, self._turn, job.process.pid)
-        return len(jobs), job
+        return id, job
 
     def keep_held(self, call: str) -> str:
         """Make again the changes that were taken back, now that the user has allowed them."""
@@ -121,49 +117,37 @@ class Runner:
                     f"Not kept: {self._workspace.show(path)} has changed since, or was too large. Run "
                     "the command again."
                 )
-        with self._workshop.frozen():
+        with self._background.own_change():
             self._store.record(self._workspace.folders[0], self._turn, undo.undoable(held, self._workspace))
             apply(self._store, held)
-            self._tree.refresh()
         self._store.drop_turns([f"{self._session}/{call}"])
         return aftermath.summary(held, self._workspace)
 
-    def settle(self) -> None:
-        """Check what a background command may have changed, and keep it apart from the turn's changes."""
-        workshop, jobs = self._workshop, self._workshop.unsettled
-        if not jobs:
-            return
-        with workshop.frozen():
-            workshop.unsettled = [job for job in jobs if job.is_running]
-            changes = self._tree.refresh(keeps_baseline=True)
-            # The mounts guard what was there before, so a change to its content is someone else's.
-            suspect = [
-                c
-                for c in changes
-                if not (c.before and c.after and stat.S_ISREG(c.before.mode & c.after.mode))
-            ]
-            opens = {each for job in jobs for each in job.opens}
-            breach = aftermath.find_breach(suspect, None, self._gate.policy, opens, self._store)
-            if breach.risks:
-                aftermath.take_back(self._store, breach.changes, spare_new=True)
-                changes += self._tree.refresh(keeps_baseline=True)
-            record = undo.in_background_of(self._workspace.folders[0])
-            self._store.record(record, f"b{self._turn}", undo.undoable(changes, self._workspace))
-        if breach.risks:
-            workshop.warnings.append(
-                f"While a background command ran, something tried to {in_words(breach.risks)}. "
-                "That was taken back; new files were renamed to *.troth-held."
-            )
+    def _waits_for_registries(self, command: Command, prepared: Prepared) -> bool:
+        """An installer tries again for minutes before it gives up, and the question would wait that long."""
+        refused = (
+            [risk for risk in prepared.network.refused if risk.kind == REGISTRIES] if prepared.network else []
+        )
+        return installs(command) and self._gate.weigh(refused).verdict == "ask"
 
-    @contextmanager
-    def own_change(self) -> Iterator[None]:
-        """Around a file tool's change, which must not be blamed on a background command."""
-        self.settle()
-        try:
-            yield
-        finally:
-            if self._workshop.unsettled:
-                self._tree.refresh(keeps_baseline=True)
+    def _check_background(self, changes: list[Change], jobs: list[Job]) -> str | None:
+        """They may be the user's own, so they are kept apart from the turn's, and no new file is removed."""
+        suspect = [
+            change for change in changes if not all(job.prepared.was_out_of_reach(change) for job in jobs)
+        ]
+        opens = {each for job in jobs for each in job.opens}
+        breach = aftermath.find_breach(suspect, None, self._gate.policy, opens, self._store)
+        if breach.risks:
+            aftermath.take_back(self._store, breach.changes, spare_new=True)
+            changes = changes + self._tree.refresh(keeps_baseline=True)
+        record = undo.in_background_of(self._workspace.folders[0])
+        self._store.record(record, f"b{self._turn}", undo.undoable(changes, self._workspace))
+        if not breach.risks:
+            return None
+        return (
+            f"While a background command ran, something tried to {in_words(breach.risks)}. "
+            "That was taken back; what it wrote is in *.troth-held."
+        )
 
     def _explain(self, command: Command, prepared: Prepared, outcome: Outcome) -> None:
         has_failed = outcome.status != 0
@@ -191,10 +175,10 @@ class Runner:
                 f"Commands run with no sandbox, so each counts as risk 4. {choice.problem}",
                 self._workshop.told,
             )
-        with self._workshop.frozen():
+        with self._background.frozen():
             undo.recover_cut_off(self._store, self._workspace, self._workshop.settings)
-            self.settle()
-            tree.refresh(self._report, keeps_baseline=bool(self._workshop.unsettled))
+            self._background.settle()
+            tree.refresh(self._report, keeps_baseline=self._background.is_active)
             command, deleted = read_command(
                 text, self._workspace, wants_sandbox and choice.backend is not None
             )
@@ -214,7 +198,7 @@ class Runner:
         )
 
     def _prepare(self, command: Command, opens: frozenset[str]) -> Prepared:
-        with self._workshop.frozen():
+        with self._background.frozen():
             guarded = self._guards.for_command(self._gate.policy, opens, command.in_background)
             self._tree.keep(guarded.secrets_opened)
             return prepare(command, opens, guarded, self._gate, self._workshop)

@@ -36,7 +36,7 @@ def guards_met(output: str, guards: Sequence[Risk], workspace: Workspace) -> lis
 
 def hindrance(output: str, command: Command, has_failed: bool, workspace: Workspace) -> str | None:
     output = output[-_CHARS_READ:]
-    if re.search("read-only file system|EROFS", output, re.IGNORECASE):
+    if re.search("read-only file system|EROFS|isn't writable", output, re.IGNORECASE):
         return "only the workspace and /tmp can be written"
     if not has_failed:
         return None

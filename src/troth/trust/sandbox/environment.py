@@ -60,12 +60,17 @@ def inherited_environment(settings: Settings, home: str) -> dict[str, str]:
     return without_secret_values(given) | chosen | {"HOME": home}
 
 
-def registries(environment: dict[str, str]) -> set[Origin]:
-    found = {Origin("https", host, 443) for host in _REGISTRIES}
+def is_registry(origin: Origin) -> bool:
+    return origin.host in _REGISTRIES and (origin.scheme, origin.port) == ("https", 443)
+
+
+def mirrors(environment: dict[str, str]) -> set[Origin]:
+    """Those that the user configured, but for the public registries, to which anyone can upload."""
+    found = set()
     for url in urls_in(" ".join(value for name, value in environment.items() if _MIRRORS.fullmatch(name))):
         with suppress(ToolError):
             found.add(origin_of(url.partition(",")[0]))
-    return found
+    return {origin for origin in found if not is_registry(origin)}
 
 
 def _configured_mirrors(home: str) -> dict[str, str]:

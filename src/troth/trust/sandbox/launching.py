@@ -15,6 +15,7 @@ from troth.base.errors import ToolError
 from troth.base.files import private_folder
 from troth.base.settings import Settings
 from troth.store.snapshots import Change
+from troth.trust.commands.installers import only_installs
 from troth.trust.commands.process import WATCHED, Launch
 from troth.trust.commands.workshop import Workshop
 from troth.trust.destinations import origin_of
@@ -84,9 +85,11 @@ def prepare(
     hidden = [mount.path for mount in guarded.mounts if mount.access == "hide"]
     variables["GIT_CONFIG_GLOBAL"] = str(git.write_settings(own / "git", workspace, hidden))
 
-    egress = Egress(gate, opens, environment.registries(variables))
+    egress = Egress(gate, opens, environment.mirrors(variables), only_installs(command))
     reserved = {origin_of(url).port for url in (*settings.discover, settings.model_url) if url}
-    network = Network(egress, egress.loopback_ports() | workshop.ports(), command.in_background, reserved)
+    network = Network(
+        egress, egress.loopback_ports() | workshop.background.ports(), command.in_background, reserved
+    )
     mounts = arranged(writable, shown, guards)
     if any(os.path.realpath(mount.path) != (mount.link_to or mount.path) for mount in mounts):
         raise ToolError("Not run: a guarded path changed while the sandbox was set up. Try again.")

@@ -63,15 +63,15 @@ class Network:
             self._own_ports.add(port := listener.getsockname()[1])
             self._listen(listener, partial(self._to_host, port) if number else self._to_proxy)
 
-    def publish_new(self, pid: int) -> None:
-        if not (self.publishes and self._channel):
-            return
-        for table, family in (("tcp", b"4"), ("tcp6", b"6")):
-            with suppress(OSError):
+    def publish_new(self, pid: int) -> list[int]:
+        """Returns all that are published."""
+        for table, family in (("tcp", b"4"), ("tcp6", b"6")) if self.publishes and self._channel else ():
+            with self._asking, suppress(OSError):
                 listed = Path(f"/proc/{_inner_pid(pid)}/net/{table}").read_text()
                 for port in {int(each, 16) for each in _LISTENING.findall(listed)} - self._own_ports:
                     self._own_ports.add(port)
                     self._publish(port, family)
+        return self.published
 
     def close(self) -> None:
         self._is_closed = True

@@ -11,6 +11,7 @@ from troth.base.errors import ToolError
 from troth.trust.destinations import Origin, is_private_address, origin_of, proxy_for
 from troth.trust.effects import Risk
 from troth.trust.gate import Gate
+from troth.trust.sandbox.environment import is_registry
 
 _REQUEST = re.compile(r"([A-Z]{3,10}) ([!-~]{1,16000}) HTTP/1\.[01]\r\n((?:[\w-]+:[^\r\n]*\r\n)*)\r\n")
 _HOP_BY_HOP = re.compile(r"(?:host|connection|keep-alive|proxy-[\w-]+|upgrade|expect):", re.IGNORECASE)
@@ -24,18 +25,20 @@ class _Refusal(Exception):
 
 
 class Egress:
-    def __init__(self, gate: Gate, opens: frozenset[str], registries: set[Origin]) -> None:
-        self._gate, self._opens, self._registries = gate, opens, registries
+    def __init__(self, gate: Gate, opens: frozenset[str], mirrors: set[Origin], only_installs: bool) -> None:
+        """The user configured `mirrors` to install from. For all else they take the registries' answer."""
+        self._gate, self._mirrors = gate, mirrors
+        self._opens = opens | {mirror.grant for mirror in mirrors if only_installs}
         self.refused: list[Risk] = []
 
     def loopback_ports(self) -> set[int]:
         """Clients pass a proxy by for these, so they are offered on the sandbox's own loopback."""
-        mirrors = {origin.port for origin in self._registries if origin.is_loopback}
-        return self._gate.loopback_ports(self._opens) | mirrors
+        return self._gate.loopback_ports(self._opens) | {
+            each.port for each in self._mirrors if each.is_loopback
+        }
 
     def admits_port(self, port: int) -> bool:
-        mirror = next((each for each in self._registries if each.is_loopback and each.port == port), None)
-        return mirror is None or self._admits(mirror)
+        return all(self._admits(each) for each in self._mirrors if each.is_loopback and each.port == port)
 
     def open(self, client: socket.socket) -> tuple[socket.socket, bool] | None:
         """Send one request on. Returns the server's end and whether it is a tunnel; None if refused."""
@@ -92,7 +95,7 @@ class Egress:
             str(found[4][0])
             for found in socket.getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM)
         ]
-        is_meant = origin.is_private or origin in self._registries or self._gate.named.has_origin(origin)
+        is_meant = origin.is_private or self._is_registry(origin) or self._gate.named.has_origin(origin)
         if not is_meant and any(map(is_private_address, addresses)):
             raise _Refusal(f"{origin.host} leads to a private address. The user can name it in allow_hosts.")
         for address in addresses[:-1]:
@@ -100,8 +103,11 @@ class Egress:
                 return socket.create_connection((address, origin.port), _CONNECT_SECONDS / 4)
         return socket.create_connection((addresses[-1], origin.port), _CONNECT_SECONDS)
 
+    def _is_registry(self, origin: Origin) -> bool:
+        return is_registry(origin) or origin in self._mirrors
+
     def _obstacles(self, origin: Origin) -> list[Risk]:
-        return self._gate.for_command_to_reach(origin, origin in self._registries, self._opens)
+        return self._gate.for_command_to_reach(origin, self._is_registry(origin), self._opens)
 
     def _admits(self, origin: Origin) -> bool:
         obstacles = self._obstacles(origin)

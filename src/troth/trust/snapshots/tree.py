@@ -77,6 +77,9 @@ class Tree:
         self._save(known)
         return self._changes
 
+    def may_have_changed(self) -> bool:
+        return self._watch.may_have_news()
+
     def keep(self, paths: Collection[str]) -> None:
         """Copy these as well. A file with secrets is copied only when a command is let at it."""
         self._dirty = set()

@@ -1,5 +1,6 @@
 """Which names changed, from the kernel, so that a command does not cost two scans of the workspace."""
 
+import select
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -49,6 +50,13 @@ class Watch:
             if event.name and event.wd in self._folders:
                 found.setdefault(self._folders[event.wd], set()).add(event.name)
         return found if is_whole else None
+
+    def may_have_news(self) -> bool:
+        if self._inotify is None:
+            return True
+        poller = select.poll()
+        poller.register(self._inotify, select.POLLIN)
+        return bool(poller.poll(0))
 
     def close(self) -> None:
         if self._inotify is not None:

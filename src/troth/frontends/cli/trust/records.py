@@ -61,7 +61,10 @@ def verify() -> None:
     with users_database() as database:
         verdict = Audit(database).verify(load_settings().home)
     if verdict.problem:
-        raise TrothError(f"The audit log does not verify. {verdict.problem} Compare it with a backup.")
+        raise TrothError(
+            f"The audit log does not verify. {verdict.problem} Compare it with a backup. If you "
+            "replaced the database, remove the state folder's audit folder."
+        )
     click.echo(
         f"The audit log is intact: {verdict.entries:,} entries, the last with hash {verdict.head or 'none'}"
     )
