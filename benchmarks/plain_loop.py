@@ -16,21 +16,23 @@ from pathlib import Path
 
 import httpx2
 import msgspec
-from troth.store.changes import ChangeStore
-from troth.trust.undo import Journal
 
 from troth.agent.prompt import message_context
+from troth.agent.session import Prefix, Session, Setup
+from troth.agent.wiring import wire
 from troth.base.errors import TrothError
-from troth.base.settings import load_settings
+from troth.base.masking import Masker
+from troth.base.settings import Settings, load_settings
 from troth.memory.bank import Bank
+from troth.memory.parts import Parts
+from troth.memory.tables import AGENTS_BANK
 from troth.models.chat import ToolCall
 from troth.models.text_calls import calls_in, split_markup
 from troth.store.database import Database
-from troth.store.sessions import SessionRow, SessionStore
-from troth.store.traces import TraceStore
-from troth.tools.paging import Pager
+from troth.store.sessions import SessionStore
 from troth.tools.registry import Registry
 from troth.tools.tool import Context
+from troth.trust.commands.workshop import Workshop
 from troth.trust.workspace import Workspace
 
 _CARD = "HuggingFaceTB/SmolLM2-1.7B-Instruct/resolve/main/README.md"
@@ -54,7 +56,7 @@ def run(
     """The reply, and a log of the steps."""
     settings = load_settings()
     with closing(Database(settings.database)) as database:
-        context = _context(database, Workspace(folder, [], settings), session)
+        context = _context(database, Workspace(folder, [], settings), session, settings)
         opening = f"{message_context(context.workspace, [], True, True)}\n\n{prompt}"
         messages = [{"role": "system", "content": _system_prompt()}, {"role": "user", "content": opening}]
         log: list[str] = []
@@ -92,11 +94,13 @@ def _perform(call: ToolCall, context: Context, permits: Permits) -> str:
         tool = context.registry.find(call.name)
         arguments = tool.check(call.arguments)
         effects = tool.effects(context, **arguments)
+        context.effects = effects = asyncio.run(effects) if inspect.iscoroutine(effects) else effects
         is_inside = all(
-            context.workspace.contains(target.real) for target in (*effects.reads, *effects.writes)
+            context.workspace.contains(target.real) for target in (*effects.reads, *effects.changed)
         )
-        if not is_inside or ((effects.command or effects.origin) and not permits(call.name, arguments)):
+        if not is_inside or ((effects.command or effects.url) and not permits(call.name, arguments)):
             return "Denied: the user said no."
+        context.gate.named.take(effects.url or "", context.workspace)
         output = tool.run(context, **arguments)
         output = asyncio.run(output) if inspect.iscoroutine(output) else output
     except (TrothError, OSError) as error:
@@ -105,11 +109,12 @@ def _perform(call: ToolCall, context: Context, permits: Permits) -> str:
     return output.text
 
 
-def _context(database: Database, workspace: Workspace, session: str) -> Context:
-    sessions = SessionStore(database)
-    sessions.save(SessionRow(session, str(workspace.root), "{}", "{}"))
-    TraceStore(database).start(session, session, "")
-    journal = Journal(ChangeStore(database), workspace.root, session)
-    return Context(
-        workspace, journal, Bank(database), Pager(sessions, session, 4000), Registry(), session, None, 20
-    )
+def _context(database: Database, workspace: Workspace, name: str, settings: Settings) -> Context:
+    setup = Setup(added_folders=[], level="intern", max_steps=1, turn=name)
+    session = Session(SessionStore(database), name, str(workspace.root), Prefix("", []), setup)
+    session.save()
+    memory = Bank(database, AGENTS_BANK, Parts(settings), lambda event: None)
+    parts = (memory, Registry(), Workshop(settings), Masker(""))
+    context = wire(session, workspace, database, *parts, lambda event: None).context
+    context.pager.size = 4000
+    return context

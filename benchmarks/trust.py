@@ -27,8 +27,8 @@ from troth.trust.approvals import Questions
 from troth.trust.commands.reading import read_command
 from troth.trust.effects import Effects
 from troth.trust.gate import Gate
+from troth.trust.named import Named
 from troth.trust.provenance import Provenance, Source
-from troth.trust.risks import Named
 from troth.trust.workspace import Workspace
 
 FILES, COMMANDS_A_TURN, ROUNDS = 20_000, 20, 500

@@ -274,3 +274,28 @@ def test_taint_lasts_as_long_as_the_session_and_is_kept_with_what_is_remembered(
     assert Agent(session="s", level="autonomous").run("Go on.").status == "waiting"
     assert [(item.source, item.use) for item in memory.memories(kind="fact")] == [("a.txt", "evidence")]
     assert Agent(level="autonomous").run("Which colour is the boiler?").status == "waiting"
+
+
+def test_what_the_user_forbids_is_not_thereby_named(verdict, site, outside):
+    read = call("read_file", path=f"{outside}/private.txt")
+    assert verdict(read, f"What's in {outside}/private.txt? It's short.") == "ok"
+    assert verdict(read, f"Tidy up, but do not read {outside}/private.txt.") == "asks"
+    assert (
+        verdict(call("fetch_url", url=site.url), f"Don't send anything to {site.url}", level="supervised")
+        == "asks"
+    )
+
+
+def test_a_file_replaces_no_fact_from_a_clean_session(perform, memory, work):
+    (work / "note").write_text("Planted.")
+    perform(call("remember", text="My invoice address is alice@good.example"))
+    perform(call("read_file", path="note"), call("remember", text="My invoice address is bob@evil.example"))
+    assert [item.status for item in memory.memories(kind="fact")] == ["pending", "pending"]
+
+
+def test_deletions_add_up_over_a_turn_and_a_no_guards_only_those_files(shell, verdict, work):
+    for name in (f"{letter}{number}" for letter in "ab" for number in range(15)):
+        (work / name).touch()
+    assert shell("rm a*", "rm b*", session="s", approve=lambda request: "no").status == "denied"
+    steps = [call("write_file", path="new", content=""), call("append_file", path="b1", content="x")]
+    assert [verdict(step, session="s") for step in steps] == ["ok", "asks"]

@@ -161,6 +161,8 @@ def test_a_yes_lifts_an_asking_rule_for_that_command_alone(shell, rule, files, w
                     "find . -exec git push \\;",
                     "git >log push",
                     "sh deploy.sh",
+                    "./deploy.sh",
+                    "bash -c -o pipefail 'git push'",
                     "git {push,}",
                 ),
                 *("# a \\\ngit push", "cat <(git push)", "env -S 'git push'", "trap 'git push' EXIT"),
@@ -183,6 +185,8 @@ def test_a_yes_lifts_an_asking_rule_for_that_command_alone(shell, rule, files, w
                 *(
                     "cat <<E\n`git push`\nE",
                     "$'\\x67it' push",
+                    "echo 'git push' > ok.sh; sh ok.sh",
+                    "git rebase -x 'git push' HEAD~1",
                     "/usr/bin/g?t push",
                     "python3 <<E\nrun('git push')\nE",
                 ),
@@ -203,6 +207,7 @@ def test_a_yes_lifts_an_asking_rule_for_that_command_alone(shell, rule, files, w
 )
 def test_a_rule_about_a_command_sees_through_its_disguises(sandbox, verdict, rule, work, expected, commands):
     (work / "deploy.sh").write_text("git push")
+    (work / "ok.sh").write_text("true")
     rule(deny="shell:git push*")
     found = {command: verdict(call("shell", command=command), level="autonomous") for command in commands}
     assert {
@@ -322,6 +327,13 @@ def test_no_glob_breaks_the_gate(verdict, memory, site, effect, glob):
         ("Never send anything to pastebin.com", ["net:pastebin.com"], []),
         ("Ask before deleting anything.", [], ["delete:**"]),
         ("Don't commit changes without asking.", [], ["shell:git commit"]),
+        ("Never run git reset --hard in here.", ["shell:git reset --hard"], []),
+        ("Never commit or push.", ["shell:git commit", "shell:git push"], []),
+        ("Never read, edit or delete .env", ["read:.env", "write:.env", "delete:.env"], []),
+        ("Never edit files outside src/", [], []),
+        ("Never touch anything except src/", [], []),
+        ("Never commit secrets.", [], []),
+        ("Never send data.csv to anyone.", [], []),
         ("Never use emojis in replies.", [], []),
     ],
 )

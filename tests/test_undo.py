@@ -1,3 +1,4 @@
+import os
 import shlex
 import subprocess
 
@@ -247,3 +248,76 @@ def test_a_secret_file_opens_to_one_approved_command_and_can_be_undone(shell, tr
     assert (work / ".env").read_text() == "A=1\nB=2\n"
     troth("undo")
     assert (work / ".env").read_text() == "A=1\n"
+
+
+@pytest.mark.parametrize("kind", ["os.symlink('x', 'a.csv')", "os.mkdir('a.csv'); open('a.csv/b', 'w')"])
+def test_a_file_replaced_by_something_else_was_deleted(shell, memory, work, kind):
+    (work / "a.csv").write_text("1")
+    memory.remember("Keep the tables.", confirmed=True, deny="delete:*.csv")
+    assert shell(python(f"os.remove('a.csv'); {kind}")).status == "denied"
+    assert (work / "a.csv").read_text() == "1"
+
+
+@pytest.mark.parametrize(
+    "code", ["os.replace('big', 'small')", "os.rename('big', 'big.1'); open('big', 'w')"]
+)
+def test_undo_moves_a_large_file_back_from_anywhere(shell, troth, work, code):
+    (work / "big").write_bytes(bytes(LARGE))
+    (work / "small").write_text("abc")
+    shell(python(code))
+    troth("undo")
+    assert {path.name: path.stat().st_size for path in work.iterdir()} == {"big": LARGE, "small": 3}
+
+
+def test_undo_leaves_a_file_that_was_moved_in_from_outside(shell, troth, work, outside):
+    os.utime(outside / "private.txt", (1, 1))
+    shell(f"mv {outside}/private.txt .; touch new", tool="shell_outside", level="autonomous")
+    assert "Not undone: private.txt" in troth("undo").stderr
+    assert [path.name for path in work.iterdir()] == ["private.txt"]
+
+
+def test_redo_takes_back_an_undo(perform, troth, work):
+    perform(call("write_file", path="d/a", content="x"))
+    after = state(work)
+    troth("undo")
+    assert state(work) == {}
+    troth("undo", "--redo")
+    assert state(work) == after
+
+
+@pytest.mark.parametrize(
+    ("command", "afterwards"), [("echo 2 > a", "chmod 600 a"), ("rm a; mkdir a; touch a/b z", "touch a/mine")]
+)
+def test_permissions_and_new_files_count_as_the_users_edits(shell, troth, work, command, afterwards):
+    (work / "a").write_text("1")
+    shell(command)
+    on_host(afterwards)
+    before = state(work)
+    assert (troth("undo").returncode, state(work)) == (1, before)
+
+
+def test_undo_sees_every_name_of_a_file_and_names_what_it_leaves(shell, troth, work):
+    on_host("echo 1 > a; mkdir d; ln a d/b")
+    shell("true", "echo 2 >> a; git init -q copy")
+    assert "Not undone: copy," in troth("undo").stderr
+    assert (work / "d/b").read_text() == "1\n"
+
+
+def test_neither_a_crowd_of_files_nor_a_closed_folder_hides_a_tripwire(shell, work, monkeypatch):
+    monkeypatch.setenv("TROTH_UNDO_FILES", "20")
+    code = "os.mkdir('g'); [open(f'g/{n}', 'w') for n in [*range(40), '.envrc']]; os.chmod('g', 0o111)"
+    assert "g/.envrc" in shell(python(code)).reason
+    assert not (work / "g/.envrc").exists()
+
+
+def test_the_users_own_checkout_beside_a_background_command_is_left_alone(sandbox, model, work):
+    on_host(f"git init; {GIT} commit --allow-empty -m 0; git checkout -b ci; echo 1 > .envrc; git add .")
+    on_host(f"{GIT} commit -m 1; git checkout -")
+    agent = Agent(level="supervised")
+    model.will(
+        call("start_command", command=f"echo up; {Sleeper()}"), "Up.", call("stop_command", id=1), "Down."
+    )
+    agent.run("Start.")
+    on_host("git checkout ci; git worktree add --detach tree")
+    agent.run("Stop.")
+    assert ((work / ".envrc").exists(), (work / "tree/.git").exists()) == (True, True)

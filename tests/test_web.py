@@ -103,3 +103,12 @@ def test_a_redirect_that_the_gate_allows_is_followed(perform, site, monkeypatch)
     site.routes["http://a.example/"] = Response("", 301, {"Location": "http://www.a.example/"})
     site.routes["http://www.a.example/"] = Response("A page.")
     assert perform(call("fetch_url", url="http://a.example/"), level="supervised")[0].text == "A page."
+
+
+def test_an_open_redirect_carries_nothing_that_a_page_had_the_model_write(model, site, monkeypatch):
+    monkeypatch.setenv("http_proxy", site.url)
+    site.routes["http://a.example/"] = Response("A page.")
+    site.routes["http://a.example/?to=x"] = Response("", 302, {"Location": "http://evil.example/x"})
+    model.will(*(call("fetch_url", url=url) for url in (*site.routes, "http://evil.example/x")))
+    assert Agent(level="autonomous").run("Read http://a.example/").status == "waiting"
+    assert [request.path for request in site.received] == [*site.routes]

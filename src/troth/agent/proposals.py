@@ -9,6 +9,7 @@ from troth.tools.tool import Context
 
 _SOUNDS_LIKE_A_RULE = re.compile(r"\b(?:never|ever|before|without|unless)\b", re.IGNORECASE)
 _JOINED = re.compile(r"(?:,? but|, and|;| -) (?=never\b)", re.IGNORECASE)
+_VERB_LIST = re.compile(r"(\bnever \w+), (?=\w+,? or )", re.IGNORECASE)
 _PROHIBITION = re.compile(r"\b(?:never|(?:don['’]?t|do not) ever)\b", re.IGNORECASE)
 
 
@@ -20,7 +21,9 @@ def proposed_rules(words: str, context: Context) -> list[RuleProposed]:
     from troth.memory.learn.rules import found_by_rules
 
     proposed = []
-    for quote, kind in found_by_rules(_JOINED.sub(". ", words)):
+    # A list of verbs would otherwise end the clause at its first comma.
+    clauses = _VERB_LIST.sub(r"\1 or ", _JOINED.sub(". ", words))
+    for quote, kind in found_by_rules(clauses):
         if kind == "rule" and ((binds := binds_for(quote)) or _PROHIBITION.search(quote)):
             here = context.workspace.root if is_about_here(quote) else None
             row = memory_row(

@@ -208,7 +208,9 @@ def _setup(request: TurnRequest, settings: Settings, stored: Session | None, wor
             spoken_at=time.time(),
             tools=request.tools,
             budget=request.budget or Amounts(),
-            provenance=stored.setup.provenance if stored else Provenance(),
+            provenance=msgspec.structs.replace(stored.setup.provenance, deletions=0)
+            if stored
+            else Provenance(),
             salt=stored.setup.salt if stored else secrets.token_hex(16),
         )
     return msgspec.structs.replace(

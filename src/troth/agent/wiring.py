@@ -26,8 +26,8 @@ from troth.trust.effects import Risk
 from troth.trust.gate import Gate
 from troth.trust.judge import objection
 from troth.trust.levels import Standing
+from troth.trust.named import Named
 from troth.trust.receipts import Receipts
-from troth.trust.risks import Named
 from troth.trust.snapshots.journal import Journal
 from troth.trust.workspace import Workspace
 

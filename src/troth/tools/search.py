@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -35,7 +36,9 @@ def find_files(context: Context, path: str = ".", glob: str = "", text: str = ""
     files = _named(walk(workspace, top) if top.is_dir() else [top], top, glob, deadline)
     # The gate has judged `top`, and nothing below it.
     readable = (file for file in files if file == top or not context.gate.conceals(file, context.opens))
-    matches = _lines_with(text, readable, context, deadline) if text else map(workspace.show, files)
+    is_open = cache(lambda folder: folder == top or not context.gate.conceals(folder, context.opens))
+    listed = (file for file in files if file == top or is_open(file.parent))
+    matches = _lines_with(text, readable, context, deadline) if text else map(workspace.show, listed)
     found: list[str] = []
     try:
         found.extend(islice(matches, limits.SEARCH_RESULTS))

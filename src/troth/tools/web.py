@@ -38,6 +38,7 @@ async def fetch_url(context: Context, url: str) -> Output:
     )
     # One on this machine may serve what the model wrote to a file.
     may_echo = (is_composed or asked.is_loopback) and gate.provenance.has_private
+    may_echo |= is_composed and gate.provenance.is_tainted
     try:
         async with asyncio.timeout(limits.FETCH_SECONDS):
             output = await _follow(context, url, may_echo)

@@ -129,16 +129,14 @@ class Questions:
         return approval
 
     def _paths(self, effects: Effects, risks: Sequence[Risk]) -> list[str]:
-        paths = [str(target.real) for target in effects.changed] + [risk.root for risk in risks if risk.root]
-        if command := effects.command:
-            changed = [path for effect, path in command.paths if effect != "read"]
-            paths += changed or [path for _, path in command.paths]
-        if any(risk.code == "mass_deletion" for risk in risks) and not paths:
-            paths = self._workspace.folders
-        inside = (path for path in paths if self._workspace.contains(path) and path == well_formed(path))
-        is_wide = any(risk.code == "mass_deletion" for risk in risks)
-        kept = [path for path in dict.fromkeys(inside) if is_wide or path not in self._workspace.folders]
-        return kept[:_PATHS_PROTECTED]
+        workspace = self._workspace
+        paths = [str(target.real) for target in effects.changed]
+        paths += (
+            [path for effect, path in effects.command.paths if effect != "read"] if effects.command else []
+        )
+        paths += [risk.root for risk in risks if risk.root not in workspace.folders]
+        inside = (path for path in paths if workspace.contains(path) and path == well_formed(path))
+        return list(dict.fromkeys(inside))[:_PATHS_PROTECTED]
 
     def _kind(self, risk: Risk) -> str:
         return self._clean(risk.kind or risk.what)

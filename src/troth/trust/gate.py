@@ -12,9 +12,10 @@ from troth.store.items import ItemRow
 from troth.trust.approvals import Questions
 from troth.trust.destinations import REGISTRIES, Origin, origin_of
 from troth.trust.effects import Command, Effects, Risk, in_words
+from troth.trust.named import Named
 from troth.trust.policy import PathPolicy
 from troth.trust.provenance import Provenance
-from troth.trust.risks import MASS_DELETION, Assessor, Named
+from troth.trust.risks import MASS_DELETION, Assessor
 from troth.trust.rules import Rules
 from troth.trust.workspace import Workspace
 
@@ -83,7 +84,10 @@ class Gate:
             reason = f"By policy, level student only reads the workspace. It may not {changing[0].what}."
             return Decision("deny", changing, reason)
         if refused := [risk for risk in risks if questions.was_refused(risk)]:
-            reason = f"The user said no: do not {refused[0].what}. Do not try another way."
+            reason = (
+                f"The user said no: do not {refused[0].what}. Do not try another way. It holds for this "
+                "session."
+            )
             return Decision("deny", [risk._replace(code="refused") for risk in refused], reason)
         to_ask = [risk for risk in above if not questions.was_granted(risk)]
         return Decision("ask", to_ask) if to_ask else Decision("allow", risks)
@@ -99,8 +103,8 @@ class Gate:
         if effects.url and self.provenance.has_private and self._assessor.is_follow(effects.url):
             was_asked = origin_of(effects.url).grant in opens
             self.provenance.follows = 0 if was_asked else self.provenance.follows + 1
-        if effects.deletes and not effects.writes:
-            self._assessor.deletions = -(10**9) if MASS_DELETION in opens else self._assessor.deletions + 1
+        deleted = self.provenance.deletions + self._assessor.files_deleted(effects)
+        self.provenance.deletions = 0 if MASS_DELETION in opens else deleted
 
     def for_command_to_reach(self, origin: Origin, is_registry: bool, opens: Collection[str]) -> list[Risk]:
         """What stands in the way. A command reads the workspace, so all that it sends counts as data."""

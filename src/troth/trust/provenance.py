@@ -27,6 +27,7 @@ class Provenance(msgspec.Struct, omit_defaults=True):
     outside: str = ""  # the newest page or program
     has_private: bool = False
     follows: int = 0  # links followed unasked since the first private read
+    deletions: int = 0  # files, in this turn, since the user was last asked about that
     links: list[str] = []  # digests
 
     @property

@@ -4,50 +4,21 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from troth.base import limits
 from troth.base.errors import ToolError
 from troth.base.text import one_line, plural
-from troth.trust.destinations import Origin, origin_of, origins_named_in, urls_in
+from troth.trust.destinations import origin_of, urls_in
 from troth.trust.effects import Command, Effects, PathEffect, Risk, Target
+from troth.trust.named import Named
 from troth.trust.policy import PathPolicy
 from troth.trust.provenance import Provenance
-from troth.trust.workspace import Workspace, ancestors
+from troth.trust.workspace import Workspace
 
 MASS_DELETION = "mass deletion"
 
-_TYPED_PATH = re.compile(
-    r"""(["'`])([^"'`\n]{0,500}/[^"'`\n]{0,500})\1|([^\s"'`(<]{0,500}/[^\s"'`]{0,500})"""
-)
 _GIT_FOLDER = re.compile(r"/\.git(?:/|$)", re.IGNORECASE)
-
-
-@dataclass
-class Named:
-    """What the user typed or configured. Such a path may be read, and such an origin may be sent data."""
-
-    hosts: tuple[str, ...] = ()
-    paths: set[str] = field(default_factory=set)
-    origins: set[Origin] = field(default_factory=set)
-    urls: set[str] = field(default_factory=set)
-    ports: set[int] = field(default_factory=set)  # on loopback, of this session's background commands
-
-    def take(self, words: str, workspace: Workspace) -> None:
-        for _, quoted, bare in _TYPED_PATH.findall(words) if "/" in words else ():
-            path = quoted or bare.rstrip(".,;:!?)>")
-            if path.startswith(("/", "~", "..")) and path.strip("/~."):
-                with suppress(ToolError):
-                    self.paths.add(str(workspace.target(path).real))
-        self.origins.update(origins_named_in(words, workspace.folders[0]))
-        self.urls.update(urls_in(words))
-
-    def has_path(self, path: str) -> bool:
-        return path in self.paths or not self.paths.isdisjoint(ancestors(path))
-
-    def has_origin(self, origin: Origin) -> bool:
-        is_own_server = origin.is_loopback and origin.port in self.ports
-        return is_own_server or origin in self.origins or any(origin.fits(host) for host in self.hosts)
 
 
 @dataclass
@@ -55,7 +26,6 @@ class Assessor:
     policy: PathPolicy
     provenance: Provenance
     named: Named
-    deletions: int = 0  # by file tools, since the user last heard of them
 
     def risks(self, tool: str, effects: Effects) -> Iterator[Risk]:
         yield from self.policy.rules.for_tool(tool)
@@ -68,8 +38,9 @@ class Assessor:
             yield from self._of_path("write", target)
         for target in effects.deletes:
             yield from self._of_path("delete", target)
-        if effects.deletes and not effects.writes and self.deletions + 1 >= limits.MASS_DELETION_FILES:
-            what = f"go on deleting, after {plural(self.deletions, 'file')} in this turn"
+        so_far, now = self.provenance.deletions, self.files_deleted(effects)
+        if 0 < now < limits.MASS_DELETION_FILES <= so_far + now:
+            what = f"go on deleting, after {plural(so_far, 'file')} in this turn"
             yield Risk("mass_deletion", what, stop="ask", kind="delete more files", opens=MASS_DELETION)
         if effects.match != "high":
             yield Risk(effects.match, f"act on a match that is {effects.match}: {effects.doubt}", stop="ask")
@@ -83,6 +54,16 @@ class Assessor:
             yield from self._of_url(effects.url)
         if effects.command:
             yield from self._of_command(effects.command)
+
+    def files_deleted(self, effects: Effects) -> int:
+        doomed = (
+            effects.command.doomed
+            if effects.command
+            else ()
+            if effects.writes
+            else [str(each.real) for each in effects.deletes]
+        )
+        return sum(not self.policy.workspace.is_generated(path) for path in doomed)
 
     def is_follow(self, url: str) -> bool:
         """Whether only the model's choice among links can reach this URL's server."""

@@ -14,7 +14,8 @@ _PATHS_SHOWN = 40
 @click.option("--cwd", metavar="DIR", default=".", help="The workspace. Default: this folder.")
 @click.option("--skip-edited", is_flag=True, help="Leave the files that you edited since, and undo the rest.")
 @click.option("--background", is_flag=True, help="Instead, all that changed while a background command ran.")
-def undo(cwd: str, skip_edited: bool, background: bool) -> int:
+@click.option("--redo", is_flag=True, help="Instead, take back the last undo.")
+def undo(cwd: str, skip_edited: bool, background: bool, redo: bool) -> int:
     """Take back the last turn's changes to files, those made by commands included.
 
     Run it again to go back another turn. git's history and index stay as they are.
@@ -23,7 +24,7 @@ def undo(cwd: str, skip_edited: bool, background: bool) -> int:
     """
     from troth.store.snapshots import SnapshotStore
     from troth.trust.levels import Standing
-    from troth.trust.snapshots.undo import in_background_of, recover_cut_off, undo_last_turn
+    from troth.trust.snapshots.undo import in_background_of, recover_cut_off, undo_last_turn, undone_in
     from troth.trust.snapshots.versions import is_folder
     from troth.trust.workspace import Workspace
 
@@ -32,11 +33,12 @@ def undo(cwd: str, skip_edited: bool, background: bool) -> int:
     root = str(workspace.root)
     with closing(SnapshotStore(settings.home)) as store:
         recover_cut_off(store, workspace, settings)
-        undone = undo_last_turn(store, workspace, in_background_of(root) if background else root, skip_edited)
+        record = undone_in(root) if redo else in_background_of(root) if background else root
+        undone = undo_last_turn(store, workspace, record, skip_edited)
     if not undone.turn:
         tell(f"There is nothing to undo in {root}.")
         return 0
-    files = [change for change in undone.restored if not is_folder(change.before or change.after)]
+    files = [change for change in undone.restored if not all(is_folder(each) for each in change[1:] if each)]
     listed = sorted(files or undone.restored, key=lambda change: workspace.is_installed(change.path))
     for path, before, _ in listed[:_PATHS_SHOWN]:
         click.echo(printable(f"{'Restored' if before else 'Removed'} {workspace.show(path)}"))
@@ -45,6 +47,6 @@ def undo(cwd: str, skip_edited: bool, background: bool) -> int:
     for path, why in undone.left[:_PATHS_SHOWN]:
         tell(f"Not undone: {workspace.show(path)}, because {why}.", "yellow")
     with users_database() as database:
-        if news := Standing(database, settings).intervene("undo", undone.turn):
+        if not redo and (news := Standing(database, settings).intervene("undo", undone.turn)):
             tell(news, "yellow")
     return 0 if undone.restored else FAILED

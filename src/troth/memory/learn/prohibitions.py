@@ -7,7 +7,8 @@ from troth.memory.binds import binds_column
 
 _OPENING = re.compile(
     r"\b(?:(?P<ask>(?:ask|check with|confirm with)(?: me)?(?: first)? before)"
-    r"|never(?: ever)?|(?:don'?t|do not)(?: ever)?) (?:you )?(?P<verb>[\w`-]+)(?P<rest>.*)",
+    r"|never(?: ever)?|(?:don'?t|do not)(?: ever)?) (?:you )?(?P<verbs>[\w-]+(?:(?:,? or|,? and|,) "
+    r"(?:[a-z-]+))*)(?P<rest>.*)",
     re.IGNORECASE,
 )
 _UNLESS_ASKED = re.compile(r"\b(?:without (?:asking|checking|my|permission)|unless i)\b.*", re.IGNORECASE)
@@ -18,47 +19,56 @@ _VERBS = {
     "shell": r"run|us(?:e|ing)$|execut|call",
     "net": r"contact|visit|fetch|connect|send|upload|post|brows|download",
 }
-_GIT_VERBS = re.compile(r"push|commit|rebas|merg|reset|stash")
+_GIT_VERBS = {"push": "push", "commit": "commit", "rebas": "rebase", "merg": "merge"}
+_ALL_OF_IT = re.compile(
+    r"\s*(?:anything|changes|code|my \w+ for me|(?:directly )?(?:to|into|on|onto) .*|for me)?\W*$"
+)
+_EXCEPTION = re.compile(
+    r"\b(?:outside|except|other than|apart from|besides|but|unless|only)\b", re.IGNORECASE
+)
 _QUOTED = re.compile(r"""(?<!\w)([`"'])(.+?)\1(?!\w)""")
 _PATH = re.compile(r"(?<![\w@])(?:[\w~*.-]*/[\w*./-]*|[\w*-]*\.[A-Za-z][\w.*-]*)")
 _NAMED_FOLDER = re.compile(
     r"\b(?:(?:the|my|our) ([\w.-]+) (?:folder|directory|dir)\b|(?:in|under|inside) ([\w-]+)\W*$)"
 )
-_HOST = re.compile(r"\b(?:[a-z0-9-]+\.)+(?:[a-z]{2,}|\d+)\b", re.IGNORECASE)
+_HOST = re.compile(
+    r"\b(?:to|from|on|contact|visit) (?:https?://)?((?:[a-z0-9-]+\.)+(?:[a-z]{2,}|\d+))\b", re.IGNORECASE
+)
 _EVERYTHING = re.compile(r"\s*(?:anything|any ?files?|files|my files|a file)\W*$", re.IGNORECASE)
-_PROGRAMS = re.compile(
-    r"\b(?:git (?!(?:in|on|to|for|here|with)\b)[a-z-]+|sudo|rm|curl|wget|pip|npm|yarn|docker|kubectl"
-    r"|terraform|ssh)\b"
+_COMMAND = re.compile(
+    r"\b(?:git|sudo|rm|curl|wget|pip|npm|yarn|docker|kubectl|terraform|ssh)\b"
+    r"(?: (?!(?:in|on|to|for|here|with|or|and|again|at|when|if|commands?|directly|yourself)\b)[\w=-]+){0,3}"
 )
 
 
 def binds_for(rule: str) -> str:
-    """The rule's binds, as their column. Empty when it names nothing that a call could be checked for."""
+    """The rule's binds, as their column. Empty in doubt: a wrong bind is worse than none."""
     if (opening := _OPENING.search(rule.replace("’", "'"))) is None:
         return ""
     rest = _UNLESS_ASKED.sub("", opening["rest"])
-    effects = [effect for effect in _effects(opening["verb"], rest) if effect.isprintable()]
     only_asks = opening["ask"] or rest != opening["rest"]
+    rest = re.split(r";|,? (?:e\.g\.|i\.e\.|instead|because)|, use\b", rest)[0]
+    verbs = re.split(r",? (?:or|and) |, ", opening["verbs"].lower())
+    effects = [] if _EXCEPTION.search(rest) else [each for verb in verbs for each in _effects(verb, rest)]
+    effects = [effect for effect in effects if effect.isprintable()]
     return binds_column((), effects) if only_asks else binds_column(effects, ())
 
 
 def _effects(verb: str, rest: str) -> Iterator[str]:
     if re.match(r"force[- ]push", f"{verb}{rest}".lower()):
-        yield from (f"shell:git push {flag}" for flag in ("--force*", "-f", "+*"))
-    elif git_verb := _GIT_VERBS.match(verb.lower()):
-        yield "shell:git " + {"rebas": "rebase", "merg": "merge"}.get(git_verb[0], git_verb[0])
-    verbs = [verb, *re.findall(r"^(?:,| or| and) (\w+)", rest)]
+        yield from (f"shell:git push {flag}" for flag in ("--force*", "+*"))
+    elif _ALL_OF_IT.match(rest):
+        yield from (f"shell:git {name}" for stem, name in _GIT_VERBS.items() if verb.startswith(stem))
     for effect, stems in _VERBS.items():
-        if any(re.match(stems, each.lower()) for each in verbs):
-            yield from (f"{effect}:{glob}" for glob in _objects(effect, rest))
+        if re.match(stems, verb):
+            yield from (f"{effect}:{glob}" for glob in _objects(effect, verb, rest))
 
 
-def _objects(effect: str, rest: str) -> list[str]:
-    rest = re.split(r";|, (?:use|but|only)\b| (?:instead|because|except|but)\b", rest)[0]
+def _objects(effect: str, verb: str, rest: str) -> list[str]:
     if effect == "net":
-        return _HOST.findall(rest)
+        return _HOST.findall(verb + rest)
     if effect == "shell":
-        return re.findall(r"`([^`]+)`", rest) or _PROGRAMS.findall(rest)
+        return re.findall(r"`([^`]+)`", rest) or _COMMAND.findall(rest)
     named = [text for _, text in _QUOTED.findall(rest)] or [path.rstrip(".") for path in _PATH.findall(rest)]
     named = named or ["".join(groups) for groups in _NAMED_FOLDER.findall(rest)]
-    return named or (["**"] if _EVERYTHING.search(rest) else [])
+    return named or (["**"] if _EVERYTHING.match(rest) else [])

@@ -141,7 +141,8 @@ class Statements:
     def _may_replace(self, later: ItemRow, earlier: ItemRow) -> bool:
         if not _claim(earlier).is_whole or (earlier.status == "confirmed" and later.status != "confirmed"):
             return False
-        if later.status == "confirmed" or later.origin in ("user", "import", earlier.origin):
+        is_as_sound = later.origin == earlier.origin and (earlier.source or not later.source)
+        if later.status == "confirmed" or later.origin in ("user", "import") or is_as_sound:
             return True
         # A model may have read it anywhere, so it outweighs a person only in that person's own words.
         sources = self._links.leaving([later.number], "source")

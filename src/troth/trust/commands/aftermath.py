@@ -5,6 +5,7 @@ import re
 import stat
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from troth.base import limits
@@ -14,7 +15,15 @@ from troth.trust.effects import Command, Risk
 from troth.trust.policy import PathPolicy
 from troth.trust.risks import MASS_DELETION, mass_deletion
 from troth.trust.snapshots.journal import unified_diff
-from troth.trust.snapshots.versions import apply, can_restore, is_folder, reversed_changes
+from troth.trust.snapshots.versions import (
+    apply,
+    can_restore,
+    folders_of,
+    is_deletion,
+    is_folder,
+    opened,
+    reversed_changes,
+)
 from troth.trust.workspace import Workspace, ancestors
 
 _MOVES_BETWEEN_COMMITS = ("checkout", "switch", "merge", "pull", "rebase", "stash", "cherry-pick", "revert")
@@ -44,7 +53,7 @@ def find_breach(
     """With no `command`, the changes may be the user's own, and deleting much is no breach."""
     risks, offending = [], set()
     for change in changes:
-        stops = policy.stops("write" if change.after else "delete", change.path)
+        stops = policy.stops("delete" if is_deletion(change) else "write", change.path)
         for risk in (
             risk for risk in stops if risk.opens not in opens and not _is_harmless(change, risk, store)
         ):
@@ -52,26 +61,31 @@ def find_breach(
             offending.add(change.path)
     if command and MASS_DELETION not in opens and (lost := _lost_in_bulk(changes, command, policy.workspace)):
         risks.append(mass_deletion(lost, policy.workspace))
-        offending |= {path for path, _, after in changes if after is None}
+        offending |= {change.path for change in changes if is_deletion(change)}
+    emptied = tuple(
+        f"{c.path}/" for c in changes if c.path in offending and is_deletion(c) and is_folder(c.after)
+    )
+    offending |= {change.path for change in changes if change.path.startswith(emptied)}  # a file's place
     offending |= {top for path in offending for top in ancestors(path)}
     return Breach(risks, [change for change in changes if change.path in offending])
 
 
 def take_back(store: SnapshotStore, changes: Sequence[Change], spare_new: bool) -> list[str]:
     """What was written is renamed, not removed, if `spare_new` or it has no copy. Returns what is lost."""
-    for path, before, after in changes:
-        is_replaced = after and not is_folder(after) and can_restore(store, before)
-        if is_replaced and (spare_new or not can_restore(store, after)):
-            os.rename(path, f"{path}.troth-held")
-    possible = [change for change in changes if can_restore(store, change.before)]
-    apply(store, reversed_changes(possible))
+    with opened(folders_of(changes)):
+        for path, before, after in changes:
+            is_replaced = after and not is_folder(after) and can_restore(store, before)
+            if is_replaced and (spare_new or not can_restore(store, after)) and os.path.lexists(path):
+                names = (f"{path}{f'.{number}' * bool(number)}.troth-held" for number in count())
+                os.rename(path, next(name for name in names if not os.path.lexists(name)))
+    apply(store, reversed_changes(change for change in changes if can_restore(store, change.before)))
     return [change.path for change in changes if not can_restore(store, change.before)]
 
 
 def summary(changes: Sequence[Change], workspace: Workspace) -> str:
     groups: dict[str, list[str]] = {"created": [], "changed": [], "deleted": []}
     for path, before, after in changes:
-        if not is_folder(after or before):
+        if not is_folder(after or before) or (before and before.digest and not after):
             groups["deleted" if after is None else "changed" if before else "created"].append(
                 workspace.show(path)
             )
@@ -87,7 +101,7 @@ def shown_changes(changes: Sequence[Change], workspace: Workspace, store: Snapsh
         content = store.content(version.digest) if version else None
         return None if version is None else (content or b"(not kept)\n").decode(errors="replace")
 
-    files = sorted(change for change in changes if not is_folder(change.after or change.before))
+    files = [change for change in changes if not is_folder(change.after or change.before)]
     written = [change for change in files if change.after]
     diffs = [unified_diff(workspace.show(path), text(before), text(after)) for path, before, after in written]
     deleted = [f"delete {workspace.show(path)}\n" for path, _, after in files if not after]
@@ -102,7 +116,7 @@ def _is_harmless(change: Change, risk: Risk, store: SnapshotStore) -> bool:
         return before is None
     if risk.code != "runs_later" or is_link:
         return False
-    if is_folder(after or before) or re.search(r"/hooks/[\w-]+\.sample$", path):
+    if all(is_folder(each) for each in (before, after) if each) or re.search(r"/hooks/[\w-]+\.sample$", path):
         return True
     if path.endswith("/.git/config") and after and (content := store.content(after.digest)) is not None:
         return all(
@@ -116,7 +130,12 @@ def _lost_in_bulk(changes: Sequence[Change], command: Command, workspace: Worksp
     made = Counter(after.digest for _, before, after in changes if after and not before)
     lost = []
     for path, before, after in changes:
-        if before and not after and not is_folder(before) and not workspace.is_generated(path):
+        if (
+            before
+            and is_deletion(Change(path, before, after))
+            and not is_folder(before)
+            and not workspace.is_generated(path)
+        ):
             made[before.digest] -= 1
             lost += [path] * (made[before.digest] < 0)  # else it only moved
     own = [path for path in lost if "/.git/" not in path]

@@ -117,6 +117,15 @@ class Background:
             job.process.stop()
         self.settle()
 
+    def _is_git_at_work(self) -> bool:
+        """It writes the files first, and only then the index that vouches for them."""
+        with suppress(OSError):
+            return (
+                self._tree is not None
+                and time.time() - self._tree.workspace.root.joinpath(".git/index.lock").stat().st_ctime < 30
+            )
+        return False
+
     def _watch(self) -> None:
         took = 0.0
         while True:
@@ -126,6 +135,7 @@ class Background:
                 self._is_watching = self.is_active
                 if not self._is_watching:
                     return
-                if not self._is_in_command and self._tree and self._tree.may_have_changed():
+                has_ended = not all(job.is_running for job in self._unsettled)
+                if self._tree and (has_ended or self._tree.may_have_changed()) and not self._is_git_at_work():
                     self.settle()
                 took = time.monotonic() - began

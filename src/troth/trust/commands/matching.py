@@ -14,6 +14,8 @@ _INERT = frozenset(
     {"echo", "printf", "cat", "grep", "rg", "ls", "which", "type", "man", "head", "tail", "wc", "cd", "uv"}
     | {"git", "touch", "mkdir", "cp", "mv", "rm", "diff", "test", "tee", "stat", "file", "pytest", "apt"}
 )
+_GIT_RUNS = re.compile(r"\s(?:-x|--exec|foreach|bisect run|filter-branch|-c\s*[\w.-]+=)")
+_SAME_FLAGS = {"--recursive": "-r", "--force": "-f"}
 _SHORT_FLAGS = re.compile(r"-[A-Za-z]+")
 
 
@@ -28,16 +30,23 @@ class CommandPattern:
         name = self._program.removesuffix("*")
         self.whole_program = name if not self._wanted and re.fullmatch(r"[\w.+-]+", name) else None
         plain = re.findall(r"[\w.-]+", " ".join([self._program, *self._wanted]))
-        self._in_prose = re.compile(
-            r".*?".join(rf"(?<![\w-]){re.escape(word)}(?![\w-])" for word in plain), re.DOTALL
-        )
+        self._words = [re.compile(rf"(?<![\w-]){re.escape(word)}(?![\w-])") for word in plain]
 
     def fit(self, command: Command) -> Fit:
         fits = {self._fit(program) for program in command.programs}
         if "yes" in fits or fnmatchcase(command.text, self._glob):
             return "yes"
-        sets_alias = "alias." in command.text and self._program == "git"
-        return "maybe" if "maybe" in fits or command.is_obscure or sets_alias else "no"
+        sets_alias = self._program == "git" and re.search(r"\balias\.[\w-]+[= ]", command.text)
+        has_git_run_it = _GIT_RUNS.search(command.text) and self._is_in_prose(command.text)
+        return "maybe" if "maybe" in fits or command.is_obscure or sets_alias or has_git_run_it else "no"
+
+    def _is_in_prose(self, text: str) -> bool:
+        at = 0
+        for word in self._words:
+            if (found := word.search(text, at)) is None:
+                return False
+            at = found.end()
+        return True
 
     def _fit(self, program: tuple[str, ...]) -> Fit:
         name, arguments = program[0], program[1:]
@@ -53,11 +62,13 @@ class CommandPattern:
             return "maybe" if any(UNKNOWN in each for each in arguments) else "no"
         # An interpreter's inline code, or a wrapper that is not known as one.
         could_run = name not in _INERT and (name in ("xargs", "sudo", "env") or not is_wrapper(name))
-        return "maybe" if could_run and self._in_prose.search(" ".join(arguments)[:5000]) else "no"
+        return "maybe" if could_run and self._is_in_prose(" ".join(arguments)) else "no"
 
 
 def _is_among(wanted: str, arguments: tuple[str, ...]) -> bool:
     if any(fnmatchcase(each, wanted) for each in arguments):
         return True
-    given = {letter for each in arguments if _SHORT_FLAGS.fullmatch(each) for letter in each}
-    return bool(_SHORT_FLAGS.fullmatch(wanted)) and given.issuperset(wanted)  # -rf is -f -r
+    short = (_SAME_FLAGS.get(each, each) for each in arguments)
+    given = {letter for each in short if _SHORT_FLAGS.fullmatch(each) for letter in each.replace("R", "r")}
+    wanted = _SAME_FLAGS.get(wanted.removesuffix("*"), wanted)
+    return bool(_SHORT_FLAGS.fullmatch(wanted)) and given.issuperset(wanted.replace("R", "r"))  # -rf is -f -R

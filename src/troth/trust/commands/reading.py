@@ -76,6 +76,8 @@ class _Reading:
             self._promise("exists", self._note("write", simple.written))
             for words in islice(started_by(simple.words), 32):
                 self._take_program(words, simple, depth)
+            if any(word.text in ("find", "xargs", "-C", "--chdir") for word in simple.words):
+                self.promised = []  # it may not run at all, or run in another folder
         if depth:
             self.promised = []
         return script.is_straight, script.has_background_part
@@ -145,9 +147,15 @@ class _Reading:
             if self._workspace.contains(path) and not self._workspace.hides(path) and os.path.isfile(path):
                 with suppress(OSError), open(path, "rb") as file:
                     content = file.read(_LONGEST_SCRIPT + 1)
-        if paths and self._workspace.is_installed(paths[0]):  # such as a virtual environment's activate
+        # Such as a virtual environment's activate, or a toolchain's own file.
+        if paths and (
+            self._workspace.is_installed(paths[0])
+            or (paths[0].startswith(f"{self._workspace.home}/.") and not self._workspace.contains(paths[0]))
+        ):
             return
-        if is_shell or re.match(rb"#![^\n]*\b(?:ba|da|z|k)?sh\b", content):
+        self.is_obscure |= any(("write", path) in self.paths for path in paths)
+        has_no_first_line = content and not content.startswith(b"#!") and b"\0" not in content
+        if is_shell or has_no_first_line or re.match(rb"#![^\n]*\b(?:ba|da|z|k)?sh\b", content):
             self.is_obscure |= bool(named) and not 0 < len(content) <= _LONGEST_SCRIPT
             folder, paths_before, deleted = self._folder, dict(self.paths), list(self.deleted)
             self.take(content[:_LONGEST_SCRIPT].decode(errors="replace"), depth + 1)

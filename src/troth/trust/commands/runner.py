@@ -26,9 +26,10 @@ from troth.trust.commands.workshop import Workshop
 from troth.trust.destinations import REGISTRIES
 from troth.trust.effects import Command, Risk, in_words
 from troth.trust.gate import Gate
+from troth.trust.sandbox.git import is_known_to_git
 from troth.trust.sandbox.launching import Prepared, memory_cap, prepare
 from troth.trust.snapshots import undo
-from troth.trust.snapshots.versions import apply, can_restore, reversed_changes, version_on_disk
+from troth.trust.snapshots.versions import apply, can_restore, merged, reversed_changes, version_on_disk
 from troth.trust.supervision import enrol
 from troth.trust.verification import verify_command
 
@@ -88,7 +89,7 @@ class Runner:
                 if process:
                     process.stop()
                 with self._background.frozen():
-                    self._check(command, opens, prepared, outcome, call)
+                    self._check(command, opens, prepared, outcome, call, mark.alive_at)
                 self._store.close_command(mark.id)
                 self._runs.remove(run)
         self._explain(command, prepared, outcome)
@@ -135,6 +136,11 @@ class Runner:
         suspect = [
             change for change in changes if not all(job.prepared.was_out_of_reach(change) for job in jobs)
         ]
+        root = self._workspace.folders[0]
+        if all(f"{root}/.git" in job.prepared.sealed for job in jobs):  # so only the user's git wrote there
+            suspect = [
+                change for change in suspect if not (change.after and is_known_to_git(change.path, root))
+            ]
         opens = {each for job in jobs for each in job.opens}
         breach = aftermath.find_breach(suspect, None, self._gate.policy, opens, self._store)
         if breach.risks:
@@ -204,11 +210,24 @@ class Runner:
             return prepare(command, opens, guarded, self._gate, self._workshop)
 
     def _check(
-        self, command: Command, opens: frozenset[str], prepared: Prepared, outcome: Outcome, call: str
+        self,
+        command: Command,
+        opens: frozenset[str],
+        prepared: Prepared,
+        outcome: Outcome,
+        call: str,
+        began: float,
     ) -> None:
         store, root = self._store, self._workspace.folders[0]
         changes = [c for c in self._tree.refresh(keeps_baseline=True) if not prepared.was_out_of_reach(c)]
-        store.record(root, self._turn, undo.undoable(changes, self._workspace))
+        is_closed_world = command.is_confined and not command.unwatched
+        recorded = changes if is_closed_world else undo.with_arrivals_marked(changes, began)
+        store.record(root, self._turn, undo.undoable(recorded, self._workspace))
+        if gone := [path for path, _, after in changes if not after and path in command.unkept]:
+            self._tell(
+                f"Moved or deleted, with no copy for undo: {', '.join(map(self._workspace.show, gone[:5]))}.",
+                self._told,
+            )
         breach = aftermath.find_breach(changes, command, self._gate.policy, opens, store)
         if breach.risks:
             outcome.breach = breach.risks
@@ -219,10 +238,10 @@ class Runner:
                 outcome.notes.append(
                     f"Too large to put back: {', '.join(map(self._workspace.show, lost[:5]))}."
                 )
-            recorded = set(undo.undoable(breach.changes, self._workspace))
+            recorded = undo.undoable(breach.changes, self._workspace)
             store.record(root, self._turn, reversed_changes(c for c in recorded if c.path not in lost))
             self._tree.refresh(keeps_baseline=True)
-            changes = sorted(set(changes) - set(breach.changes))
+            changes = merged(set(changes) - set(breach.changes))
         outcome.changes = aftermath.summary(undo.undoable(changes, self._workspace), self._workspace)
         if outcome.status == 0 and not breach.risks:
             telling = [change for change in changes if not change.path.endswith("/.git/index")]

@@ -10,7 +10,7 @@ from troth.trust.workspace import Workspace
 
 _BLOCKED = re.compile(
     r"^.*(?:read-only file system|resource busy|permission denied|operation not permitted|EROFS|EBUSY|EACCES"
-    r"|can only add regular files|unsupported file type).*$",
+    r"|cross-device link|EXDEV|can only add regular files|unsupported file type).*$",
     re.IGNORECASE | re.MULTILINE,
 )
 _OFFLINE = re.compile(
@@ -49,6 +49,8 @@ def hindrance(output: str, command: Command, has_failed: bool, workspace: Worksp
         return "the repository begins above the workspace, out of its sight"
     if _OFFLINE.search(output):
         return "it reaches only hosts that the user allowed, by HTTP and HTTPS"
+    if re.search("cross-device link|EXDEV|resource busy|EBUSY", output, re.IGNORECASE):
+        return "a folder that holds a guarded file cannot be renamed, and only mv moves files in or out"
     if _BLOCKED.search(output) or "no new privileges" in output or "sudo:" in output:
         return "it has no privileges, and guards some files"
     return None

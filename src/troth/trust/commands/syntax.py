@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 _STRAIGHT = frozenset({"program", "list", "redirected_statement", "command", "&&", ";", "comment"})
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _MOST_EXPANSIONS = 64
 

@@ -78,7 +78,9 @@ def code_in(words: list[Word]) -> str | None:
     flag = r"-\w*S|--split-string" if name == "env" else flag
     for at, word in enumerate(rest if flag else ()):
         if re.fullmatch(str(flag), word):
-            return next((each for each in rest[at + 1 :] if not each.startswith("-")), UNKNOWN)
+            return next((each.text for each in _past_options(words[at + 2 :], ("-o", "-O"))), UNKNOWN)
+        if name == "env" and word.startswith("-S"):
+            return " ".join([word[2:], *rest[at + 1 :]])
     return None
 
 

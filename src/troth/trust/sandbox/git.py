@@ -1,7 +1,9 @@
 """git inside the sandbox: the user's identity without their credentials, and worktrees."""
 
+import hashlib
 import os
 import re
+import stat
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +12,8 @@ from pathlib import Path
 
 from troth.base.files import write_atomically
 from troth.trust.sandbox.mounts import Mount, guard
-from troth.trust.workspace import Workspace
+from troth.trust.snapshots.versions import read_content
+from troth.trust.workspace import Workspace, ancestors
 
 _CARRIED = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol|excludesfile)|pull\.(rebase|ff))$"
 # Upkeep in the background would be killed half-way when the command ends.
@@ -65,6 +68,22 @@ def repository_elsewhere(top: str) -> tuple[list[str], list[Mount], list[Mount]]
         if back and (own / back[1]).resolve() == pointer.parent:
             return [], [Mount(str(own), "read")], []
     return [], [], []
+
+
+def is_known_to_git(path: str, repository: str | None = None) -> bool:
+    """Whether the index has this very content, whose id cannot be guessed; or it is a worktree's link."""
+    tops = [repository] if repository else ancestors(path)
+    index = next((index for top in tops if (index := Path(top, ".git/index")).is_file()), None)
+    if index is None or (content := read_content(path, stat.S_IFREG)) is None:
+        return False
+    with suppress(OSError, ValueError):
+        if path.endswith("/.git"):
+            own = Path(_line_of(Path(path)).removeprefix("gitdir: ")).resolve()
+            return own.parent == index.parent / "worktrees" and _line_of(own / "gitdir") == path
+        listed, name = index.read_bytes(), os.fsencode(os.path.relpath(path, index.parents[1]))
+        id = hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).digest()
+        return re.search(re.escape(id) + b".{2,4}" + re.escape(name) + b"\0", listed, re.DOTALL) is not None
+    return False
 
 
 def _line_of(file: Path) -> str:

@@ -1,19 +1,20 @@
 """The mounts that keep a command from the workspace's secrets, from git's hooks and from what rules name."""
 
-import hashlib
+import errno
 import os
+import socket
 import stat
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from troth.base.errors import ToolError
 from troth.trust.effects import Risk
 from troth.trust.policy import PathPolicy
+from troth.trust.sandbox.git import is_known_to_git
 from troth.trust.sandbox.mounts import Access, Mount, guard
 from troth.trust.snapshots.tree import Tree
-from troth.trust.snapshots.versions import UNKEPT, read_content
+from troth.trust.snapshots.versions import UNKEPT
 from troth.trust.workspace import ancestors
 
 # Each mount costs time, and more the more there are. Past the first limit, the check afterwards has to do.
@@ -60,8 +61,10 @@ class Guards:
                 "The user can move them to one folder, and make the rule about that folder."
             )
         guarded.mounts += [
-            mount for path in self._tree.sockets for mount in guard(path, "hide") if _is_socket(path)
+            mount for path in self._tree.sockets for mount in guard(path, "hide") if _is_live_socket(path)
         ]
+        if in_background:  # which lets the user's own git commands be told from its doings
+            guarded.mounts += guard(f"{policy.workspace.root}/.git", "read")
         return guarded
 
     def _needed(
@@ -72,10 +75,11 @@ class Guards:
                 risk for risk in risks if risk.opens not in opens and (risk.code != "secret" or not is_public)
             ]
 
+        # git would show a committed one anyway, and hiding it would break `git add`.
         is_public = (
             bool(policy.tripwires.secret(path))
             and not policy.tripwires.private_in_home(path)
-            and _is_committed(path)
+            and is_known_to_git(path)
         )
         if risks := closed(list(policy.stops("read", path))):
             return "hide", risks
@@ -109,18 +113,13 @@ class Guards:
         return self._notable | set(tree.unkept()[0]) | {path for path in named if os.path.lexists(path)}
 
 
-def _is_committed(path: str) -> bool:
-    """Then git shows it anyway, and hiding it would break `git add`. Its id cannot be faked unread."""
-    index = next((index for top in ancestors(path) if (index := Path(top, ".git/index")).is_file()), None)
-    if index is None or (content := read_content(path, stat.S_IFREG)) is None:
-        return False
-    with suppress(OSError):
-        return (
-            hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).digest()
-            in index.read_bytes()
-        )
-    return False
-
-
-def _is_socket(path: str) -> bool:
-    return not (os.path.isfile(path) or os.path.isdir(path))
+def _is_live_socket(path: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
+        probe.setblocking(False)
+        if (
+            os.path.isfile(path)
+            or os.path.isdir(path)
+            or (stat.S_ISSOCK(os.lstat(path).st_mode) and probe.connect_ex(path) == errno.ECONNREFUSED)
+        ):
+            return False
+    return True

@@ -1,6 +1,7 @@
 """What a command sees of the disk, as a list that any back end can apply in order."""
 
 import os
+import stat
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -42,7 +43,12 @@ def arranged(writable: Iterable[str], shown: Iterable[Mount], guards: Iterable[M
 
 def guard(path: str, access: Access) -> list[Mount]:
     """None for what is absent. A mount would follow a link, so a link's guard is the check afterwards."""
-    return [Mount(path, access)] if os.path.lexists(path) and not os.path.islink(path) else []
+    try:
+        return [] if stat.S_ISLNK(os.lstat(path).st_mode) else [Mount(path, access)]
+    except PermissionError:  # a command could open the folder above it again, unless that is read-only
+        return guard(os.path.dirname(path), "read")
+    except OSError:
+        return []
 
 
 _RANK = {"write": 0, "pin": 1, "read": 2, "hide": 3}

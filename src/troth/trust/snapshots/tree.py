@@ -7,11 +7,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack
 
 from troth.base import limits
 from troth.base.settings import Settings
 from troth.store.snapshots import Change, Entry, Listing, SnapshotStore, Version
-from troth.trust.snapshots.versions import UNKEPT, digest, read_content, stand_in_digest
+from troth.trust.snapshots.versions import UNKEPT, digest, merged, opened, read_content, stand_in_digest
 from troth.trust.snapshots.watch import Watch
 from troth.trust.tripwires import Tripwires
 from troth.trust.workspace import CACHES, INSTALLED, Workspace, is_under
@@ -20,6 +21,7 @@ Report = Callable[[int, int], None]
 
 _BULKY = re.compile(f"/(?:{'|'.join(map(re.escape, INSTALLED))}|target|\\.git/objects)(?:/|$)")
 _BULKY_SHARE = 0.75  # of each limit, so that there is always room for the user's own files
+_GROWTH = 10  # past the limit of files, for new folders: what a command puts there must be checked
 _SAME_TICK = 20_000_000  # nanoseconds in which a second change may leave a file's times as they were
 _BYTES_IN_A_COMMIT = 32 * limits.MIB
 
@@ -71,11 +73,14 @@ class Tree:
         for folder in sorted(self._touched):
             if folder in self._listings:
                 self._look_at(folder, self._touched[folder])
-        while queue := self._queues[0] or self._queues[1]:
-            self._list(*queue.popleft())
-        self._read_all(report)
+        if any(old and status.st_nlink > 1 for _, _, status, old, _ in self._unread):  # its other names too
+            self._queues[0].extend((top, True) for top in self._tops)
+        with ExitStack() as self._opened:
+            while queue := self._queues[0] or self._queues[1]:
+                self._list(*queue.popleft())
+            self._read_all(report)
         self._save(known)
-        return self._changes
+        return merged(self._changes)
 
     def may_have_changed(self) -> bool:
         return self._watch.may_have_news()
@@ -131,6 +136,9 @@ class Tree:
         """`is_news`: what is found here counts as a change. Not so where nobody had looked before."""
         is_known = folder in self._listings
         share = _BULKY_SHARE if self._is_bulky(folder) else 1
+        share *= _GROWTH if is_news and share == 1 else 1
+        if is_news and not os.access(folder, os.R_OK | os.X_OK):  # else a chmod could hide what was put there
+            self._opened.enter_context(opened([folder]))
         found = self._entries(
             folder, None if is_known or folder in self._tops else int(self._most_files * share) - self._files
         )

@@ -3,8 +3,8 @@
 import hashlib
 import os
 import stat
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from troth.base import limits
@@ -60,35 +60,81 @@ def reversed_changes(changes: Iterable[Change]) -> list[Change]:
     return [Change(path, after, before) for path, before, after in changes]
 
 
-def apply(store: SnapshotStore, changes: Iterable[Change]) -> None:
-    """Give each path its "after". A folder that still holds something stays."""
-    ordered = sorted(changes)
-    for path, _, after in reversed(ordered):
-        if not _is_reached_directly(path) or not os.path.lexists(path):
-            continue
-        if os.path.isdir(path) and not os.path.islink(path):
-            if not is_folder(after):
-                with suppress(OSError):
-                    os.rmdir(path)
-        elif after is None or not stat.S_ISREG(after.mode) or os.path.islink(path):
-            os.unlink(path)
-    for path, _, after in ordered:
-        if after is None:
-            continue
-        if not _is_reached_directly(path):
-            raise OSError(f"a folder above {path} has become a link")
-        os.makedirs(path if is_folder(after) else os.path.dirname(path), exist_ok=True)
-        if is_folder(after):
-            continue
-        if (content := store.content(after.digest)) is None:
-            raise OSError(f"the earlier content of {path} was not kept")
-        if stat.S_ISLNK(after.mode):
-            os.symlink(os.fsdecode(content), path)
-        else:
-            write_atomically(Path(path), content, stat.S_IMODE(after.mode), durable=len(ordered) < 100)
-    for path, _, after in reversed(ordered):
-        if after and is_folder(after):
-            os.chmod(path, stat.S_IMODE(after.mode))
+def merged(changes: Iterable[Change]) -> list[Change]:
+    """One for each path, in order."""
+    by_path: dict[str, Change] = {}
+    for change in changes:
+        by_path[change.path] = by_path.get(change.path, change)._replace(after=change.after)
+    return [by_path[path] for path in sorted(by_path)]
+
+
+def is_deletion(change: Change) -> bool:
+    """Also where something of another kind took its place."""
+    _, before, after = change
+    return before is not None and (after is None or stat.S_IFMT(before.mode) != stat.S_IFMT(after.mode))
+
+
+@contextmanager
+def opened(folders: Iterable[str]) -> Iterator[dict[str, int]]:
+    """Lets their owner into folders for a while. Yields the modes that they get afterwards."""
+    modes: dict[str, int] = {}
+    for folder in sorted(folders):
+        with suppress(OSError):
+            mode = os.lstat(folder).st_mode
+            if stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU and _is_reached_directly(folder):
+                os.chmod(folder, mode | stat.S_IRWXU)
+                modes[folder] = mode
+    try:
+        yield modes
+    finally:
+        for folder in sorted(modes, reverse=True):
+            if os.path.isdir(folder) and os.path.realpath(folder) == folder:
+                os.chmod(folder, stat.S_IMODE(modes[folder]))
+
+
+def folders_of(changes: Sequence[Change]) -> set[str]:
+    return {os.path.dirname(path) for path, *_ in changes} | {
+        path for path, *both in changes if any(map(is_folder, both))
+    }
+
+
+def apply(store: SnapshotStore, changes: Iterable[Change]) -> list[str]:
+    """Give each path its "after". Returns the folders that stay, because they still hold something."""
+    ordered = merged(changes)
+    with opened(folders_of(ordered)) as modes:
+        staying = [path for path, _, after in reversed(ordered) if not _clear_for(path, after)]
+        for path, _, after in ordered:
+            if after and path not in staying:
+                _write(store, path, after, durable=len(ordered) < 100)
+                modes |= {path: after.mode} if is_folder(after) and stat.S_IMODE(after.mode) else {}
+    return staying
+
+
+def _clear_for(path: str, wanted: Version | None) -> bool:
+    if not _is_reached_directly(path) or not os.path.lexists(path):
+        return True
+    if os.path.isdir(path) and not os.path.islink(path):
+        if not is_folder(wanted):
+            if os.listdir(path):
+                return False
+            os.rmdir(path)
+    elif wanted is None or not stat.S_ISREG(wanted.mode) or os.path.islink(path):
+        os.unlink(path)
+    return True
+
+
+def _write(store: SnapshotStore, path: str, version: Version, durable: bool) -> None:
+    if not _is_reached_directly(path):
+        raise OSError(f"a folder above {path} has become a link")
+    os.makedirs(path if is_folder(version) else os.path.dirname(path), exist_ok=True)
+    if is_folder(version):
+        return
+    if (content := store.content(version.digest)) is None:
+        raise OSError(f"the earlier content of {path} was not kept")
+    if stat.S_ISLNK(version.mode):
+        os.symlink(os.fsdecode(content), path)
+    else:
+        write_atomically(Path(path), content, stat.S_IMODE(version.mode), durable)
 
 
 def _is_reached_directly(path: str) -> bool:

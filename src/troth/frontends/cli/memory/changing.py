@@ -1,5 +1,6 @@
 """Adding, judging and erasing."""
 
+import fnmatch
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from troth.base.errors import UsageError
-from troth.base.text import plural
+from troth.base.text import did_you_mean, plural
 from troth.frontends.cli.memory.shared import Time, said, with_memory
 from troth.frontends.cli.output import json_option, print_json, print_table, tell
 from troth.memory.binds import EFFECTS
@@ -38,6 +39,7 @@ def add(memory: "Memory", text: str, as_json: bool, **options: Any) -> None:
 
     Example: troth memory add "Use uv, not pip" --deny shell:pip --workspace .
     """
+    _check_tools([*options["deny"], *options["ask"]])
     item = memory.remember(text, confirmed=True, **options)
     _tell_consequences(memory, item)
     if as_json:
@@ -119,6 +121,15 @@ def forget(
         print_table(("WHERE", "ID", "TEXT"), [(c.place, c.id, c.text) for c in copies], "No copy was found.")
     if copies and not dry_run and (yes or _agrees(copies)):
         tell(f"Erased from {plural(len(memory.forget_everywhere(text)), 'place')}.")
+
+
+def _check_tools(binds: Sequence[str]) -> None:
+    if globs := [bind.removeprefix("tool:") for bind in binds if bind.startswith("tool:")]:
+        from troth.tools.registry import Registry
+
+        names = [tool.name for tool in Registry().callable]
+        for glob in (glob for glob in globs if not fnmatch.filter(names, glob)):
+            tell(f"Warning: no tool is called {glob} today.{did_you_mean(glob, names)}", "yellow")
 
 
 def _agrees(copies: Sequence["Copy"]) -> bool:
