@@ -138,7 +138,10 @@ class Gate:
         denied = self._questions.denied_like(command)
         if denied is None:
             return []
-        what = f"run a command after you denied another call ({one_line(denied.reason, 100)})"
+        what = (
+            "run a command that could do what you denied "
+            f"({one_line(denied.reason.removeprefix('This would ').rstrip('.'), 100)})"
+        )
         return [Risk("after_denial", what, stop="ask", kind=f"run {command.text}")]
 
 

@@ -1,7 +1,6 @@
 """A turn's events on a plain terminal, or as JSON lines."""
 
 import json
-import re
 import sys
 from typing import Any
 
@@ -52,11 +51,10 @@ class View:
             case events.ToolCallStarted():
                 tell(f"· {call_summary(event.tool, event.arguments)}", dim=True)
             case events.ToolCallResult() if event.status != "ok":
-                tell(f"  {event.tool} {event.status}: {one_line(event.text, 200)}", "yellow")
-                if len(event.text) > 200 and (
-                    notes := re.findall(r"^\[troth: (.*)\]$", event.text, re.MULTILINE)
-                ):
-                    tell(f"  {one_line(notes[-1], 300)}", "yellow")
+                output, *notes = event.text.split("\n[troth: ")
+                tell(f"  {event.tool} {event.status}: {one_line(output, 200)}", "yellow")
+                for note in notes[-2:]:
+                    tell(f"  {one_line(note.removesuffix(']'), 300)}", "yellow")
                 if event.changes:
                     tell(f"  {one_line(event.changes, 200)}", "yellow")
             case events.ToolCallResult(verification="verified"):
