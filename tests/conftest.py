@@ -2,12 +2,14 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
 from hypothesis import HealthCheck, settings
 from loopback import Loopback
 from scripted import LlamaServer, OllamaServer, OpenAIServer, call
+from serving import OWNER, Server
 
 from troth import Agent, Memory
 
@@ -155,6 +157,30 @@ def shell(sandbox, model):
         return [event for event in events if event.type == "tool_call_result"][-1]
 
     return run
+
+
+@pytest.fixture
+def start_server(model, serve, tmp_path):
+    return lambda *arguments: serve(Server(tmp_path / "serve.log", *arguments))
+
+
+@pytest.fixture
+def server(start_server):
+    return start_server("--api-key", OWNER)
+
+
+@pytest.fixture
+def held(model):
+    """A step that the model gives only when the test lets it."""
+
+    def step():
+        step.began.set()
+        assert step.release.wait(60)
+        return "Released."
+
+    step.began, step.release = threading.Event(), threading.Event()
+    yield step
+    step.release.set()
 
 
 class Command:

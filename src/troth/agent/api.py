@@ -11,16 +11,15 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from troth.agent.learning import IdleWork
-from troth.agent.session import Amounts
-from troth.agent.turn import TurnRequest, run_turn
+from troth.agent.opening import TurnRequest, budget_of, known_tools
+from troth.agent.turn import run_turn
 from troth.base import limits
-from troth.base.errors import ToolError, TrothError, UsageError
+from troth.base.errors import TrothError, UsageError
 from troth.base.events import ApprovalRequested, AssistantReply, Event, TurnFailed
 from troth.base.settings import Level, current_level, load_settings
 from troth.base.text import new_id, required_text
 from troth.memory.parts import Parts
 from troth.store.database import Database
-from troth.tools.registry import Registry
 from troth.trust.approvals import Answer, pending_approval
 from troth.trust.commands.workshop import Workshop
 from troth.trust.workspace import existing_folder
@@ -83,8 +82,8 @@ class Agent:
             added_folders=tuple(str(existing_folder(os.fspath(folder))) for folder in add_dirs),
             level=level,
             max_steps=max_steps,
-            tools=None if tools is None else _known_tools(tools),
-            budget=_budget(max_calls, max_seconds, max_tokens),
+            tools=None if tools is None else known_tools(tools),
+            budget=budget_of(max_calls, max_seconds, max_tokens),
         )
 
     def run(self, prompt: str | None = None, *, material: str = "") -> Result:
@@ -158,24 +157,3 @@ class Agent:
         ):
             self._idle_work.start()
         return last
-
-
-def _known_tools(names: Sequence[str]) -> list[str]:
-    if isinstance(names, str):
-        raise UsageError("tools must be a list of names.")
-    registry = Registry()
-    try:
-        return [registry.find(str(name)).name for name in names]
-    except ToolError as error:
-        raise UsageError(str(error)) from error
-
-
-def _budget(calls: int | None, seconds: float | None, tokens: int | None) -> Amounts | None:
-    for name, value, kind in (
-        ("calls", calls, int),
-        ("seconds", seconds, int | float),
-        ("tokens", tokens, int),
-    ):
-        if value is not None and not (isinstance(value, kind) and 0 < value < 10**15):
-            raise UsageError(f"max_{name} must be a number above 0, not {value!r}.")
-    return Amounts(int(calls or 0), seconds or 0, int(tokens or 0)) if calls or seconds or tokens else None

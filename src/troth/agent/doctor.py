@@ -51,7 +51,7 @@ def run_checks() -> Iterator[Check]:
         yield _manifest(settings)
     try:
         server = asyncio.run(_server(settings))
-        yield from [server] if server else _managed(settings)
+        yield from [server] if server else managed_checks(settings)
     except TrothError as error:
         yield Check("model", "failed", str(error))
 
@@ -130,7 +130,7 @@ async def _server(settings: Settings) -> Check | None:
     return Check("model", "ok", detail)
 
 
-def _managed(settings: Settings) -> Iterator[Check]:
+def managed_checks(settings: Settings) -> Iterator[Check]:
     runtime = installed_runtime(settings)
     if runtime is None:
         yield Check(

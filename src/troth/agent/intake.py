@@ -1,5 +1,7 @@
 """Taking the user's words into the history, with the context that goes with them."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from troth.agent.attachments import named_files
@@ -13,7 +15,7 @@ from troth.agent.window import Window
 from troth.base.events import Emit, FilesAttached, MemoryRecalled, Notice
 from troth.base.text import one_line
 from troth.memory.checks import episode_row
-from troth.models.chat import ChatModel, UserMessage
+from troth.models.chat import AssistantMessage, ChatModel, UserMessage
 from troth.tools.memory import served
 from troth.tools.tool import Context
 from troth.trust.provenance import Source
@@ -29,6 +31,7 @@ def take_in(
     context: Context,
     emit: Emit,
 ) -> None:
+    """Until now, the message's `context` has held only the calling program's instructions."""
     workspace, setup = context.workspace, session.setup
     if setup.level != "student":
         turn = episode_row({"session": session.name, "speaker": "user", "text": words.text})
@@ -38,7 +41,7 @@ def take_in(
             emit(proposal)
         context.gate.refresh()
     if recalled.hits:
-        emit(MemoryRecalled([hit.id for hit in recalled.hits], recalled.trace))
+        emit(MemoryRecalled([hit.id for hit in recalled.hits], recalled.trace, recalled.seconds))
     if recalled.hits or recalled.briefed:
         setup.provenance.take(served([*recalled.hits, *recalled.briefed], context))
     with context.workshop.background.frozen():
@@ -60,6 +63,11 @@ def take_in(
     text, material = (
         context.pager.first_page(part, {}, end_matters=True).text for part in (words.text, words.material)
     )
+    if words.context and words.context != setup.instructions:
+        surroundings += (
+            f"\n<instructions>\n{context.pager.first_page(words.context, {}).text}\n</instructions>"
+        )
+        setup.instructions = words.context
     if (text, material) != (words.text, words.material):
         emit(Notice("The message is too long to show whole; the model can page through it.", "warning"))
 
@@ -67,5 +75,20 @@ def take_in(
     # After a question or an error, a small model takes a reminder as a cue to repeat its last call.
     reminder = one_line(text, _REMINDER_CHARS) if model.wants_examples and not is_plain_question(text) else ""
     session.append(
-        UserMessage(text, context.masker.mask(surroundings), list(files.values()), material, reminder)
+        UserMessage(
+            text, context.masker.mask(surroundings), list(files.values()), material, reminder, words.is_owners
+        )
     )
+
+
+def take_in_history(
+    history: Sequence[UserMessage | AssistantMessage], is_owners: bool, session: Session, context: Context
+) -> None:
+    """A conversation that was held elsewhere. What its assistant had read is unknown, so it taints."""
+    for message in history:
+        if isinstance(message, UserMessage):
+            session.append(UserMessage(context.masker.mask_typed(message.text), is_owners=is_owners))
+        else:
+            session.append(AssistantMessage(context.masker.mask(message.text)))
+            session.setup.provenance.take(Source("the history that the client sent"))
+    session.save()

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import takewhile
 
 from troth.agent.session import Session, answered_calls
 from troth.base.errors import TrothError
@@ -54,21 +55,20 @@ class IdleWork:
         self._parts = parts
         self._stop = threading.Event()
 
-    def start(self) -> None:
+    def start(self, banks: Sequence[str] = (AGENTS_BANK,)) -> None:
         self._stop = threading.Event()
-        threading.Thread(target=self._run, args=[self._stop], daemon=True).start()
+        threading.Thread(target=self._run, args=[self._stop, banks], daemon=True).start()
 
     def stop(self) -> None:
         self._stop.set()
 
-    def _run(self, stop: threading.Event) -> None:
+    def _run(self, stop: threading.Event, banks: Sequence[str]) -> None:
         if stop.wait(_IDLE_SECONDS):
             return
         try:
             with closing(Database(self._parts.settings.database, must_exist=True)) as database:
-                Bank(database, AGENTS_BANK, self._parts, lambda event: None).catch_up(
-                    lambda: not stop.is_set()
-                )
+                for name in takewhile(lambda _: not stop.is_set(), banks):
+                    Bank(database, name, self._parts, lambda event: None).catch_up(lambda: not stop.is_set())
         except TrothError as error:
             _log.info("Idle work on memory stopped, and stays queued. %s", error)
 

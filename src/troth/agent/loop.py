@@ -21,6 +21,7 @@ from troth.base.events import (
     Notice,
     TurnFailed,
 )
+from troth.base.settings import Settings
 from troth.base.text import plural
 from troth.models.chat import (
     AssistantMessage,
@@ -152,6 +153,8 @@ class Loop:
                 seconds=round(time.perf_counter() - started, 4),
                 messages=len(session.messages),
                 prompt_digest=session.digests[-1],
+                provider=self._model.kind,
+                cost=_cost(completion, self._context.workshop.settings),
             )
         )
         # Where the server does not count, about four bytes make a token.
@@ -161,3 +164,12 @@ class Loop:
         if warning := self._window.observe(session.size, completion.prompt_tokens):
             self._emit(Notice(warning, "warning"))
         return completion
+
+
+def _cost(completion: Completion, settings: Settings) -> float | None:
+    if settings.input_price is None and settings.output_price is None:
+        return None
+    fresh = settings.input_price or 0
+    cached = fresh if settings.cached_price is None else settings.cached_price
+    prompt = (completion.prompt_tokens - completion.cached_tokens) * fresh + completion.cached_tokens * cached
+    return (prompt + completion.completion_tokens * (settings.output_price or 0)) / 10**6

@@ -1,5 +1,6 @@
 """What memory adds to a message: what it needs and, at a session's start, a briefing."""
 
+import time
 from typing import NamedTuple
 
 from troth.agent.session import Session
@@ -22,6 +23,7 @@ class Recollection(NamedTuple):
     hits: tuple[Hit, ...] = ()
     trace: str | None = None
     briefed: tuple[Item, ...] = ()
+    seconds: float = 0
 
 
 def recollect(text: str, session: Session, model: ChatModel, memory: Bank) -> Recollection:
@@ -29,6 +31,7 @@ def recollect(text: str, session: Session, model: ChatModel, memory: Bank) -> Re
     earlier = "\n".join(message.context for message in session.messages if isinstance(message, UserMessage))
     shown = set(session.prefix.memories)
     briefed: list[Item] = []
+    began = time.perf_counter()
     try:
         found = memory.needed_for(text, wanted, shown, is_traced=session.setup.level != "student")
         new = [hit for hit in found if hit.id not in earlier]
@@ -43,6 +46,7 @@ def recollect(text: str, session: Session, model: ChatModel, memory: Bank) -> Re
     except StoreError as error:
         memory.emit(Notice(f"Nothing was recalled for this message. {error}", "warning"))
         return Recollection()
+    shown_hits = tuple(hit for hit in new if hit.id in needed)
     return Recollection(
-        tuple(lines), tuple(hit for hit in new if hit.id in needed), found.trace, tuple(briefed)
+        tuple(lines), shown_hits, found.trace, tuple(briefed), round(time.perf_counter() - began, 4)
     )

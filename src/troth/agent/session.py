@@ -1,8 +1,9 @@
 """A conversation: a prefix that never changes, and a history that only grows."""
 
+import asyncio
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
 
 import filelock
 import msgspec
@@ -11,6 +12,7 @@ from troth.base.errors import TrothError
 from troth.base.files import private_folder
 from troth.base.settings import Level, Settings
 from troth.base.text import new_id
+from troth.memory.tables import AGENTS_BANK
 from troth.models.chat import AssistantMessage, Message, ToolCall, ToolResult, ToolSpec, UserMessage
 from troth.store.sessions import SessionRow, SessionStore
 from troth.trust.provenance import Provenance
@@ -42,6 +44,7 @@ class Setup(msgspec.Struct, kw_only=True):
     turn: str = ""
     unsent: list[UserMessage] = []  # stored before there was a model to hear them
     described: list[str] = []  # the folders that the model was last told of
+    instructions: str = ""  # the calling program's, as the model was last told them
     episode: str | None = None
     counted_from: int = 0  # steps and repeats are counted from this message on
     spoken_at: float = 0  # when the user last spoke
@@ -54,7 +57,16 @@ class Setup(msgspec.Struct, kw_only=True):
 
 
 class Session:
-    def __init__(self, store: SessionStore, name: str, workspace: str, prefix: Prefix, setup: Setup) -> None:
+    def __init__(
+        self,
+        store: SessionStore,
+        name: str,
+        workspace: str,
+        prefix: Prefix,
+        setup: Setup,
+        bank: str = AGENTS_BANK,
+    ) -> None:
+        self.bank = bank
         self._store = store
         self.name = name
         self.workspace = workspace
@@ -75,11 +87,11 @@ class Session:
             msgspec.json.decode(row.prefix, type=Prefix),
             msgspec.json.decode(row.setup, type=Setup),
         )
-        return cls(store, name, row.workspace, prefix, setup)
+        return cls(store, name, row.workspace, prefix, setup, row.bank)
 
     def save(self) -> None:
         prefix, setup = (msgspec.json.encode(part).decode() for part in (self.prefix, self.setup))
-        self._store.save(SessionRow(self.name, self.workspace, prefix, setup))
+        self._store.save(SessionRow(self.name, self.workspace, prefix, setup, self.bank))
 
     def append(self, message: Message) -> None:
         for call in message.calls if isinstance(message, AssistantMessage) else ():
@@ -131,15 +143,19 @@ def fingerprint(call: ToolCall) -> bytes:
     return msgspec.json.encode([call.name, call.arguments], order="sorted")
 
 
-@contextmanager
-def held(settings: Settings, name: str) -> Iterator[None]:
+@asynccontextmanager
+async def held(settings: Settings, name: str) -> AsyncIterator[None]:
     """One turn at a time in a session. The system frees the lock of a killed process."""
     file = private_folder(settings.home / "locks") / hashlib.sha256(name.encode()).hexdigest()[:24]
+    lock = filelock.FileLock(file)
+    for _ in range(20):
+        with suppress(filelock.Timeout):
+            lock.acquire(blocking=False)
+            break
+        await asyncio.sleep(0.05)
+    else:
+        raise TrothError(f"Session {name} is in use by another troth. Wait for it, or use another name.")
     try:
-        lock = filelock.FileLock(file).acquire(timeout=1)
-    except filelock.Timeout as error:
-        raise TrothError(
-            f"Session {name} is in use by another troth. Wait for it, or use another name."
-        ) from error
-    with lock:
         yield
+    finally:
+        lock.release()

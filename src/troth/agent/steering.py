@@ -6,11 +6,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from troth.agent.session import Session
+from troth.base import limits
 from troth.base.errors import StoreError
 from troth.base.events import Emit, Notice, TurnFailed
-from troth.base.text import plural
-from troth.store.runs import RunStore
-from troth.trust.supervision import enrolled_turn
+from troth.base.masking import Masker
+from troth.base.settings import Settings
+from troth.base.text import plural, required_text
+from troth.store.database import Database
+from troth.store.runs import RunRow, RunStore
+from troth.store.sessions import SessionStore
+from troth.trust.supervision import Supervisor, enrolled_turn
 
 _POLL_SECONDS = 0.1
 
@@ -74,6 +79,18 @@ class Steering:
                 elif setup.budget.seconds and setup.spent.seconds >= setup.budget.seconds:
                     self.ending = _spent(f"{setup.budget.seconds:g} seconds")
         turn.cancel()
+
+
+def send_correction(run: str | None, text: str, database: Database, settings: Settings) -> RunRow:
+    """Its secrets get the session's own masks, before it reaches the database. A paused turn goes on."""
+    text, supervisor = required_text(text, "The correction", limits.MESSAGE_CHARS), Supervisor(database)
+    turn = supervisor.find(run)[0]
+    session = Session.load(SessionStore(database), turn.session)
+    supervisor.runs.add_correction(
+        turn.session, Masker(session.setup.salt if session else "", settings.keys).mask(text)
+    )
+    supervisor.runs.set_state(turn.id, "running")
+    return turn
 
 
 def _spent(budget: str) -> TurnFailed:

@@ -21,10 +21,10 @@ from troth.base.events import (
 )
 from troth.base.masking import Masker
 from troth.base.text import one_line
-from troth.memory.tables import AGENTS_BANK, Tables
+from troth.memory.tables import Tables
 from troth.store.database import Database
 from troth.store.sessions import SessionStore
-from troth.store.traces import TraceStore, TurnRow
+from troth.store.traces import EventRow, TraceStore, TurnRow
 from troth.tools.registry import Registry
 
 
@@ -34,6 +34,7 @@ class Recorder:
     def __init__(self, traces: TraceStore, session: str, turn: str, masker: Masker, deliver: Emit) -> None:
         self._traces, self._session, self._turn, self._deliver = traces, session, turn, deliver
         self._masker = masker
+        self._sequence = 0
 
     def __call__(self, event: Event) -> None:
         event.session = self._session
@@ -42,7 +43,8 @@ class Recorder:
             stored = (
                 fields if isinstance(event, ToolCallResult | ModelCall) else self._masker.mask_all(fields)
             )
-            self._traces.add_event(self._turn, msgspec.json.encode(stored).decode())
+            self._sequence = self._traces.add_event(self._turn, msgspec.json.encode(stored).decode())
+        event.sequence = self._sequence
         self._deliver(event)
 
     def begin(self, text: str | None) -> None:
@@ -81,7 +83,11 @@ def find_turn(database: Database, id: str | None) -> TurnRow:
 
 
 def stored_events(database: Database, turn: TurnRow, after: int = 0) -> list[dict[str, Any]]:
-    return [json.loads(body) | {"at": at} for at, body in TraceStore(database).events(turn.id, after)]
+    return list(map(event_from, TraceStore(database).events(turn.id, after)))
+
+
+def event_from(row: EventRow) -> dict[str, Any]:
+    return {**json.loads(row.body), "sequence": row.number, "at": row.at}
 
 
 def replay(database: Database, turn: TurnRow) -> Replay:
@@ -98,7 +104,7 @@ def replay(database: Database, turn: TurnRow) -> Replay:
         )
         for number, call in enumerate(calls, 1)
     ]
-    today = build_prefix(Registry(), Tables(database, AGENTS_BANK), session.workspace)
+    today = build_prefix(Registry(), Tables(database, session.bank), session.workspace)
     drift = difflib.unified_diff(_lines(session.prefix), _lines(today), "recorded", "today", n=0, lineterm="")
     return Replay(turn.id, list(drift), steps)
 

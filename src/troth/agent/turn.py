@@ -1,72 +1,45 @@
-"""Wiring one turn together, and seeing that it always ends with an event that says how."""
+"""One turn, which always ends with an event that says how."""
 
 import asyncio
-import secrets
-import time
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from functools import partial
 
-import msgspec
-
-from troth.agent.intake import take_in
+from troth.agent.intake import take_in, take_in_history
 from troth.agent.learning import learn_from_turn
 from troth.agent.loop import Ending, Loop
-from troth.agent.prompt import build_prefix
+from troth.agent.opening import TurnRequest, open_session
 from troth.agent.recollection import Recollection, recollect
-from troth.agent.session import Amounts, Session, Setup, held
+from troth.agent.session import held
 from troth.agent.trace import Recorder
 from troth.agent.wiring import wire
 from troth.base.errors import StoreError, TrothError, UsageError, describe_os_error
 from troth.base.events import Emit, Notice, TurnFailed, TurnResumed, TurnStarted
 from troth.base.masking import Masker
-from troth.base.settings import Level, Settings, current_level
-from troth.base.text import new_id
 from troth.base.threads import in_background
 from troth.memory.bank import Bank
 from troth.memory.parts import Parts
-from troth.memory.tables import AGENTS_BANK
 from troth.models.chat import ChatModel, UserMessage
 from troth.models.connect import connect
 from troth.store.approvals import ApprovalStore
 from troth.store.database import Database
 from troth.store.runs import RunStore
-from troth.store.sessions import SessionStore
 from troth.store.traces import TraceStore
 from troth.tools.registry import Registry
-from troth.trust.approvals import Answer, record_answer
 from troth.trust.audit import digest_of
 from troth.trust.commands.workshop import Workshop
-from troth.trust.provenance import Provenance
-from troth.trust.workspace import Workspace
 
 _NEVER_APPROVED = "Not run. By policy this needs the user's approval, and none was given."
 _NEVER_RAN = "Not run: the turn was stopped before this call."
 _CORRECTED = "Not run: the user sent a correction first."
 
 
-@dataclass(frozen=True, kw_only=True)
-class TurnRequest:
-    """With neither `text` nor `answer`, the session's unfinished turn goes on. None means "not given"."""
-
-    session: str
-    text: str | None = None
-    material: str = ""
-    answer: tuple[str, Answer, str] | None = None  # to which approval, what, and from whom
-    folder: str | None = None
-    added_folders: tuple[str, ...] = ()
-    level: Level | None = None
-    max_steps: int | None = None
-    tools: list[str] | None = None
-    budget: Amounts | None = None
-
-
 async def run_turn(request: TurnRequest, parts: Parts, workshop: Workshop, deliver: Emit) -> None:
     """Raises only for wrong usage. The last event is a reply, a request for approval, or a failure."""
     settings = parts.settings
     try:
-        with held(settings, request.session), closing(Database(settings.database)) as database:
-            await _Turn(request, parts, workshop, database, deliver).run()
+        async with held(settings, request.session):
+            with closing(Database(settings.database)) as database:
+                await _Turn(request, parts, workshop, database, deliver).run()
     except UsageError:
         raise
     except (TrothError, OSError) as error:
@@ -78,35 +51,19 @@ class _Turn:
         self, request: TurnRequest, parts: Parts, workshop: Workshop, database: Database, deliver: Emit
     ) -> None:
         self._request, self._database, self._workshop = request, database, workshop
-        self._settings = settings = parts.settings
-        sessions = SessionStore(database)
-        memory, registry = Bank(database, AGENTS_BANK, parts, lambda event: self._emit(event)), Registry()
+        self._settings = parts.settings
         self._recalled = Recollection()
-        stored = Session.load(sessions, request.session)
-        if request.text is None and (stored is None or stored.is_finished()):
-            raise UsageError(f"Session {request.session} has no unfinished turn. Give a prompt.")
-
-        if request.answer and stored:  # first, so that a denial holds even if the workspace is gone
-            record_answer(database, *request.answer, stored.workspace)
-        if request.text is None and stored and request.folder not in (None, stored.workspace):
-            raise UsageError(
-                f"The unfinished turn belongs in {stored.workspace}. Leave out --cwd, or give a prompt."
-            )
-
-        kept_folders = stored.setup.added_folders if stored and not request.folder else []
-        folder = request.folder or (stored.workspace if stored else ".")
-        workspace = Workspace(folder, [*dict.fromkeys([*kept_folders, *request.added_folders])], settings)
-        setup = _setup(request, settings, stored, workspace)
-        masker = Masker(setup.salt, settings.keys, workshop.typed_secrets)
+        registry = Registry()
+        session, workspace = open_session(request, self._settings, database, registry)
+        self._session, setup = session, session.setup
+        memory = Bank(database, session.bank, parts, lambda event: self._emit(event))
+        masker = Masker(setup.salt, self._settings.keys, workshop.typed_secrets)
         self._text = request.text and masker.mask_typed(request.text)
         if self._text:
-            setup.unsent.append(UserMessage(self._text, material=masker.mask(request.material)))
-        prefix = stored.prefix if stored else build_prefix(registry, memory.tables, str(workspace.root))
-        if not stored:
-            prefix = msgspec.structs.replace(prefix, standing=Masker("", settings.keys).mask(prefix.standing))
-        self._session = session = stored or Session(sessions, request.session, "", prefix, setup)
-        session.workspace, session.setup = str(workspace.root), setup
-
+            instructions, material = masker.mask(request.instructions), masker.mask(request.material)
+            setup.unsent.append(
+                UserMessage(self._text, instructions, material=material, is_owners=request.is_owners)
+            )
         self._emit = Recorder(TraceStore(database), session.name, setup.turn, masker, deliver)
         self._wired = wire(session, workspace, database, memory, registry, workshop, masker, self._emit)
         self._context = self._wired.context
@@ -140,6 +97,8 @@ class _Turn:
             self._emit.begin(self._text)
             if not session.messages and session.prefix.standing:
                 self._wired.audit.add("memory", served=[digest_of(session.prefix.standing)])
+            if not session.messages and self._request.history:
+                take_in_history(self._request.history, self._request.is_owners, session, self._context)
         turn = session.setup.turn
         self._emit(TurnResumed(turn) if self._text is None else TurnStarted(turn, self._text))
         if not session.setup.unsent:
@@ -181,7 +140,7 @@ class _Turn:
                 take_in(unsent.pop(0), self._recalled, session, model, context, self._emit)
                 session.save()
         for message in session.messages:
-            if isinstance(message, UserMessage):
+            if isinstance(message, UserMessage) and message.is_owners:
                 context.gate.named.take(context.masker.with_typed(message.text), context.workspace)
 
     def _close_books(self) -> None:
@@ -192,37 +151,6 @@ class _Turn:
         if proposal := self._wired.standing.new_proposal():
             self._emit(Notice(proposal))
         self._wired.audit.anchor(self._settings.home)
-
-
-def _setup(request: TurnRequest, settings: Settings, stored: Session | None, workspace: Workspace) -> Setup:
-    """A new turn takes today's settings; one that goes on keeps those it began with."""
-    added = [str(folder) for folder in workspace.added]
-    if request.text is not None or stored is None:
-        return Setup(
-            added_folders=added,
-            level=request.level or current_level(settings),
-            max_steps=settings.max_steps,
-            turn=new_id("t"),
-            unsent=stored.setup.unsent if stored else [],
-            described=stored.setup.described if stored else [],
-            spoken_at=time.time(),
-            tools=request.tools,
-            budget=request.budget or Amounts(),
-            provenance=msgspec.structs.replace(stored.setup.provenance, deletions=0)
-            if stored
-            else Provenance(),
-            salt=stored.setup.salt if stored else secrets.token_hex(16),
-        )
-    return msgspec.structs.replace(
-        stored.setup,
-        added_folders=added,
-        level=request.level or stored.setup.level,
-        max_steps=request.max_steps or stored.setup.max_steps,
-        counted_from=stored.setup.counted_from if request.answer else len(stored.messages),
-        tools=stored.setup.tools if request.tools is None else request.tools,
-        budget=request.budget or stored.setup.budget,
-        spent=stored.setup.spent if request.answer else Amounts(),
-    )
 
 
 def _describe(error: Exception) -> str:

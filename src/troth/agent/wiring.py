@@ -11,6 +11,7 @@ from troth.base import limits
 from troth.base.events import Emit
 from troth.base.masking import Masker
 from troth.memory.bank import Bank
+from troth.memory.tables import AGENTS_BANK, Tables
 from troth.models.chat import ToolCall
 from troth.store.approvals import ApprovalStore
 from troth.store.database import Database
@@ -57,13 +58,15 @@ def wire(
     settings, setup = workshop.settings, session.setup
     sessions, runs = SessionStore(database), RunStore(database)
     questions = Questions(ApprovalStore(database), workspace, session.name, masker, setup.spoken_at)
+    # The owner's rules bind in every bank. Otherwise choosing a bank would be a way round them.
+    rule_books = [Tables(database, bank).items for bank in dict.fromkeys([session.bank, AGENTS_BANK])]
     gate = Gate(
         workspace,
         setup.level,
         questions,
         setup.provenance,
         Named(settings.allow_hosts),
-        lambda: memory.tables.items.binding(session.workspace, session.name),
+        lambda: [row for items in rule_books for row in items.binding(session.workspace, session.name)],
         setup.tools,
     )
 

@@ -9,6 +9,14 @@ class UsageError(TrothError, ValueError):
     """A wrong argument or setting."""
 
 
+class NotFound(UsageError):
+    """There is no such session, approval, memory or the like."""
+
+
+class Busy(TrothError):
+    """Too much is waiting, or troth is shutting down. A later try may work."""
+
+
 class StoreError(TrothError):
     """The database cannot be opened, read or written."""
 

@@ -12,6 +12,7 @@ Failure = Literal["error", "cancelled", "step_limit", "stuck", "budget"]
 
 class Event(msgspec.Struct, tag_field="type", kw_only=True):
     session: str = ""
+    sequence: int = 0  # rises with each stored event; one that is not stored repeats the one before
 
     @property
     def type(self) -> str:
@@ -30,6 +31,7 @@ class TurnResumed(Event, tag="turn_resumed"):
 class MemoryRecalled(Event, tag="memory_recalled"):
     ids: list[str]
     trace: str | None = None
+    seconds: float = 0
 
 
 class FilesAttached(Event, tag="files_attached"):
@@ -44,6 +46,8 @@ class ModelCall(Event, tag="model_call"):
     seconds: float
     messages: int
     prompt_digest: str
+    provider: str = ""
+    cost: float | None = None  # in dollars, where prices are set
 
 
 class MalformedCall(Event, tag="malformed_call"):

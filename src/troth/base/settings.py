@@ -17,6 +17,7 @@ Level = Literal["student", "intern", "supervised", "autonomous"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 _Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
+_Price = Annotated[float, msgspec.Meta(ge=0, le=10**6)]
 _Seconds = Annotated[float, msgspec.Meta(gt=0, le=10**9)]
 
 
@@ -57,6 +58,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     judge: bool = False
     receipts: Literal["off", "shadow", "enforce"] = "off"
     receipt_scope: str | None = None
+    input_price: _Price | None = None
+    cached_price: _Price | None = None
+    output_price: _Price | None = None
+    serve_api_key: str | None = None
+    serve_hosts: tuple[str, ...] = ()
+    serve_origins: tuple[str, ...] = ()
+    serve_rate: _Count = 300
+    drain_seconds: _Seconds = 30
+    log_level: Literal["info", "warning", "error"] = "info"
 
     @property
     def config_file(self) -> Path:
@@ -72,14 +82,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
 
 _TYPES = {f.name: f.type for f in msgspec.structs.fields(Settings) if f.name not in ("home", "cache")}
-_LISTS = ("discover", "sandbox_read", "sandbox_env", "allow_hosts")
+_LISTS = ("discover", "sandbox_read", "sandbox_env", "allow_hosts", "serve_hosts", "serve_origins")
 _COUNTS = (
     *("max_steps", "idle_seconds", "threads"),
-    *("sandbox_megabytes", "sandbox_processes", "undo_megabytes", "undo_files"),
+    *("sandbox_megabytes", "sandbox_processes", "undo_megabytes", "undo_files", "serve_rate"),
 )
 _EXPECTED = {
     **dict.fromkeys(_LISTS, "a list of texts"),
     "sandbox": "auto, bubblewrap, seatbelt, podman, docker or off",
+    "log_level": "info, warning or error",
     "judge": "true or false",
     "receipts": "off, shadow or enforce",
     "context": "a number of tokens, at least 1024",
@@ -88,7 +99,8 @@ _EXPECTED = {
     "level": "one of " + ", ".join(LEVELS),
     "examples": "auto, always or never",
     **dict.fromkeys(_COUNTS, "a whole number above 0"),
-    **dict.fromkeys(("model_timeout", "shell_timeout"), "a number of seconds above 0"),
+    **dict.fromkeys(("model_timeout", "shell_timeout", "drain_seconds"), "a number of seconds above 0"),
+    **dict.fromkeys(("input_price", "cached_price", "output_price"), "dollars for a million tokens"),
 }
 
 

@@ -29,3 +29,18 @@ async def in_background(work: Callable[[], T]) -> T:
     import asyncio  # slow to import, and the memory library has no other use for it
 
     return await asyncio.wrap_future(started(work))
+
+
+async def to_its_end(work: Callable[[], T]) -> T:
+    """As `in_background`, but a cancellation takes effect only when the work is done."""
+    import asyncio
+
+    outcome, was_cancelled = asyncio.wrap_future(started(work)), False
+    while not outcome.done():
+        try:
+            await asyncio.wait([outcome])
+        except asyncio.CancelledError:
+            was_cancelled = True
+    if was_cancelled:
+        raise asyncio.CancelledError
+    return outcome.result()

@@ -47,10 +47,13 @@ class Memory:
     ) -> None:
         bank = required_text(bank, "The bank's name", limits.NAME_CHARS)
         settings = load_settings(embedder=embedder, embedder_url=embedder_url, reranker=reranker)
-        self._database = Database(settings.database if database is None else os.fspath(database))
+        opened = Database(settings.database if database is None else os.fspath(database))
+        self._attach(Bank(opened, bank, Parts(settings), on_event or _log))
+
+    def _attach(self, bank: Bank) -> None:
+        self._bank, self._database = bank, bank.tables.database
         self._closing = threading.Event()
         self._repairing = threading.Lock()
-        self._bank = Bank(self._database, bank, Parts(settings), on_event or _log)
 
     def record(
         self,
@@ -264,6 +267,27 @@ class Memory:
                 quiet.embed_backlog(lambda: not self._closing.is_set())
         finally:
             self._repairing.release()
+
+
+class SharedMemory(Memory):
+    """For a server, whose banks share one database and one embedder."""
+
+    def __init__(self, database: Database, bank: str, parts: Parts) -> None:
+        self._attach(Bank(database, bank, parts, _log))
+
+    def page(self, status: Names, kind: Names, before: int, limit: int) -> list[tuple[int, Item]]:
+        """Newest first, each with the number to go on from."""
+        wanted = checked_filter(status=status or STATUSES, kind=kind or KINDS)
+        return [
+            (row.number, item_from(row))
+            for row in reversed(self._bank.tables.items.matching(wanted, limit, before))
+        ]
+
+    def suggest(self, text: str, kind: str, **fields: Any) -> Item:
+        """A program's statement, which never outweighs a person's."""
+        kept = self._bank.remember(memory_row(text, kind, origin="model", **fields))
+        self._bank.follow_up([kept])
+        return item_from(kept)
 
 
 def _log(event: Event) -> None:

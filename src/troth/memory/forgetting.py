@@ -63,8 +63,7 @@ class Forgetting:
         found += [
             ("recall trace", id, "") for id, body in tables.recalls.every() if pattern.search(_query_of(body))
         ]
-        if tables.bank == AGENTS_BANK:
-            found += CopyStore(tables.database, text).find()
+        found += CopyStore(tables.database, tables.bank, text).find()
         return [Copy(place, id, _around(pattern, holder)) for place, id, holder in dict.fromkeys(found)]
 
     def erase_everywhere(self, text: str) -> list[Copy]:
@@ -77,8 +76,7 @@ class Forgetting:
                 if row := tables.items.with_number(held.number):  # unless it went with an earlier one
                     self._erase_from(row, pattern)
             self._drop_traces([text])
-            if tables.bank == AGENTS_BANK:
-                CopyStore(tables.database, text).remove()
+            CopyStore(tables.database, tables.bank, text).remove()
             return found
 
         found = tables.write(erase_all)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from troth.base import limits
-from troth.base.errors import BrokenIndex, UsageError
+from troth.base.errors import BrokenIndex, NotFound
 from troth.base.text import one_line, required_text
 from troth.memory.recall.entries import index_entry
 from troth.store.database import Database
@@ -43,7 +43,7 @@ class Tables:
     def row(self, id: str) -> ItemRow:
         row = self.items.get(required_text(id, "The id", limits.NAME_CHARS))
         if row is None:
-            raise UsageError(
+            raise NotFound(
                 f"This bank has no memory {one_line(id, 40)!r}. A search or listing shows the ids."
             )
         return row

@@ -33,6 +33,7 @@ class UserMessage(msgspec.Struct, tag="user", omit_defaults=True):
     files: list[str] = []  # files that the text names, as read_file shows them
     material: str = ""  # what the user handed over but did not write, such as piped input
     reminder: str = ""  # said again after each step that only reads, to a model that would lose the thread
+    is_owners: bool = True  # only the owner's words open paths and hosts
 
     @property
     def content(self) -> str:

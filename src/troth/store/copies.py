@@ -32,6 +32,8 @@ _COLUMNS = (
     _Column("trace", "turns", "text", "id", False),
     _Column("trace", "events", "body", "turn", True),
 )
+_SESSIONS = "SELECT name FROM sessions WHERE bank = ?"
+_TURNS = f"SELECT id FROM turns WHERE session IN ({_SESSIONS})"
 # A stored message or event would no longer load if these changed.
 _STRUCTURE = frozenset(
     {"type", "status", "verification", "level", "unit", "tools", "id", "call", "tool", "turn", "session"}
@@ -47,7 +49,8 @@ class Copy(NamedTuple):
 
 
 class CopyStore:
-    def __init__(self, database: Database, text: str) -> None:
+    def __init__(self, database: Database, bank: str, text: str) -> None:
+        self._bank = bank
         self._database = database
         self._text = text
         self._pattern = phrase_pattern(text)
@@ -66,10 +69,10 @@ class CopyStore:
         # JSON escapes quotes, line breaks and more, so only a plain word of the text narrows the search.
         plain = max(re.findall("[A-Za-z0-9]+", unicodedata.normalize("NFC", self._text)), key=len, default="")
         for column in _COLUMNS:
-            sql = (
-                f"SELECT rowid, {column.owner}, {column.name} FROM {column.table} WHERE {column.name} LIKE ?"
-            )
-            for row, owner, stored in self._database.rows(sql, f"%{plain}%"):
+            owners = _TURNS if column.place == "trace" else _SESSIONS
+            sql = f"""SELECT rowid, {column.owner}, {column.name} FROM {column.table}
+                      WHERE {column.name} LIKE ? AND {column.owner} IN ({owners})"""
+            for row, owner, stored in self._database.rows(sql, f"%{plain}%", self._bank):
                 holders: list[str] = []
                 new = self._without(json.loads(stored) if column.is_json else stored, holders)
                 if holders:

@@ -133,11 +133,14 @@ class ItemStore:
         sql = "SELECT DISTINCT document FROM items WHERE bank = ? AND document > ? AND document < ?"
         return [name for (name,) in self._database.rows(sql, self._bank, folder, folder + "\U0010ffff")]
 
-    def matching(self, wanted: Filter, newest: int = -1) -> list[ItemRow]:
-        """Oldest first, of the `newest`."""
+    def matching(self, wanted: Filter, newest: int = -1, before: int = 2**62) -> list[ItemRow]:
+        """Oldest first, of the `newest` with a number below `before`."""
         condition, values = _condition(wanted)
-        sql = f"SELECT number FROM items WHERE bank = ? AND {condition} ORDER BY number DESC LIMIT ?"
-        numbers = [number for (number,) in self._database.rows(sql, self._bank, *values, newest)]
+        sql = (
+            f"SELECT number FROM items WHERE bank = ? AND +number < ? AND {condition} ORDER BY number DESC "
+            "LIMIT ?"
+        )
+        numbers = [number for (number,) in self._database.rows(sql, self._bank, before, *values, newest)]
         return sorted(self.numbered(numbers).values(), key=lambda row: row.number)
 
     def passing(self, wanted: Filter, among: Iterable[int] | None = None) -> list[int]:

@@ -20,6 +20,12 @@ class JobRow(NamedTuple):
 _COLUMNS = ", ".join(JobRow._fields)
 
 
+def job_counts(database: Database) -> tuple[int, int]:
+    """Those waiting and those failed, in all banks."""
+    ((total, failed),) = database.rows("SELECT COUNT(*), COUNT(error) FROM memory_jobs")
+    return total - failed, failed
+
+
 class JobStore:
     def __init__(self, database: Database, bank: int) -> None:
         self._database = database

@@ -10,8 +10,13 @@ CREATE TABLE sessions (
     workspace TEXT NOT NULL,
     prefix TEXT NOT NULL,
     setup TEXT NOT NULL,
-    updated_at DOUBLE PRECISION NOT NULL
+    bank TEXT NOT NULL,
+    updated_at DOUBLE PRECISION NOT NULL,
+    created_at DOUBLE PRECISION NOT NULL,
+    transcript TEXT
 );
+CREATE INDEX sessions_by_age ON sessions (created_at);
+CREATE INDEX sessions_by_transcript ON sessions (transcript) WHERE transcript IS NOT NULL;
 CREATE INDEX sessions_by_workspace ON sessions (workspace, updated_at);
 
 CREATE TABLE messages (
@@ -46,12 +51,12 @@ CREATE INDEX turns_by_session ON turns (session, started_at);
 CREATE INDEX turns_by_time ON turns (started_at);
 
 CREATE TABLE events (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
     turn TEXT NOT NULL REFERENCES turns ON DELETE CASCADE,
-    position INTEGER NOT NULL,
     at DOUBLE PRECISION NOT NULL,
-    body TEXT NOT NULL,
-    PRIMARY KEY (turn, position)
+    body TEXT NOT NULL
 );
+CREATE INDEX events_by_turn ON events (turn, number);
 """
 
 _TRUST = """
@@ -87,6 +92,15 @@ CREATE TABLE audit (
     hash TEXT NOT NULL
 );
 CREATE INDEX audit_by_mark ON audit (mark, number) WHERE mark IS NOT NULL;
+
+CREATE TABLE keys (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    role TEXT NOT NULL,
+    banks TEXT NOT NULL,
+    created_at DOUBLE PRECISION NOT NULL,
+    digest TEXT NOT NULL UNIQUE
+);
 
 CREATE TABLE leases (
     key TEXT PRIMARY KEY,

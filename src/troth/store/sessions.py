@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from troth.store.database import Database
+from troth.store.keys import IN_BANKS, Banks, bank_values
 
 
 class SessionRow(NamedTuple):
@@ -12,6 +13,22 @@ class SessionRow(NamedTuple):
     workspace: str
     prefix: str
     setup: str
+    bank: str
+
+
+class SessionInfo(NamedTuple):
+    name: str
+    workspace: str
+    bank: str
+    created_at: float
+    updated_at: float
+    turns: int
+    status: str | None  # of the newest turn
+
+
+_INFO = """SELECT name, workspace, bank, created_at, updated_at,
+           (SELECT COUNT(*) FROM turns WHERE session = name),
+           (SELECT status FROM turns WHERE session = name ORDER BY started_at DESC LIMIT 1) FROM sessions"""
 
 
 class SessionStore:
@@ -23,8 +40,31 @@ class SessionStore:
         return self._database.transaction()
 
     def get(self, name: str) -> SessionRow | None:
-        rows = self._database.rows("SELECT name, workspace, prefix, setup FROM sessions WHERE name = ?", name)
-        return SessionRow(*rows[0]) if rows else None
+        sql = f"SELECT {', '.join(SessionRow._fields)} FROM sessions WHERE name = ?"
+        return next((SessionRow(*row) for row in self._database.rows(sql, name)), None)
+
+    def info(self, name: str) -> SessionInfo | None:
+        return next((SessionInfo(*row) for row in self._database.rows(f"{_INFO} WHERE name = ?", name)), None)
+
+    def newest(self, banks: Banks, before: float, limit: int) -> list[SessionInfo]:
+        sql = f"{_INFO} WHERE created_at < ? AND {IN_BANKS} ORDER BY created_at DESC LIMIT ?"
+        return [SessionInfo(*row) for row in self._database.rows(sql, before, *bank_values(banks), limit)]
+
+    def delete(self, name: str) -> None:
+        self._database.rows("DELETE FROM sessions WHERE name = ?", name)
+
+    def set_transcript(self, name: str, digest: str) -> None:
+        """The digest of the conversation as a stateless client will send it back."""
+        self._database.rows("UPDATE sessions SET transcript = ? WHERE name = ?", digest, name)
+
+    def claim_transcript(self, digest: str) -> str | None:
+        """The session that it belongs to. Only one request gets it, so a branch starts its own."""
+        sql = """UPDATE sessions SET transcript = NULL
+                 WHERE name =
+                 (SELECT name FROM sessions WHERE transcript = ? ORDER BY updated_at DESC LIMIT 1)
+                 RETURNING name"""
+        name: str | None = self._database.value(sql, digest)
+        return name
 
     def latest(self, workspace: str) -> str | None:
         name: str | None = self._database.value(
@@ -35,15 +75,15 @@ class SessionStore:
     def save(self, row: SessionRow) -> None:
         """A session's prefix is written once and never changes."""
         self._database.rows(
-            """INSERT INTO sessions VALUES (?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET
+            """INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (name) DO UPDATE SET
                workspace = excluded.workspace, setup = excluded.setup, updated_at = excluded.updated_at""",
             *row,
-            time.time(),
+            *[time.time()] * 2,
         )
 
-    def messages(self, session: str) -> list[str]:
-        rows = self._database.rows("SELECT body FROM messages WHERE session = ? ORDER BY position", session)
-        return [body for (body,) in rows]
+    def messages(self, session: str, start: int = 0, limit: int = -1) -> list[str]:
+        sql = "SELECT body FROM messages WHERE session = ? AND position >= ? ORDER BY position LIMIT ?"
+        return [body for (body,) in self._database.rows(sql, session, start, limit)]
 
     def append(self, session: str, position: int, body: str) -> None:
         self._database.rows("INSERT INTO messages VALUES (?, ?, ?)", session, position, body)

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from troth.base.errors import UsageError
+from troth.base.errors import NotFound, UsageError
 from troth.base.masking import Masker
 from troth.base.text import new_id, well_formed
 from troth.models.chat import ToolCall
@@ -153,7 +153,7 @@ def _names(command: Command) -> set[str]:
 def pending_approval(database: Database, id: str) -> Approval:
     approval = ApprovalStore(database).get(id)
     if approval is None:
-        raise UsageError(f"There is no approval {id!r}. `troth approvals list` shows those that wait.")
+        raise NotFound(f"There is no approval {id!r}. `troth approvals list` shows those that wait.")
     if approval.status != "pending":
         raise UsageError(f"Approval {id} is no longer waiting: it is {approval.status}.")
     return approval

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal
 
-from troth.base.errors import StoreError, UsageError
+from troth.base.errors import NotFound, StoreError, UsageError
 from troth.base.processes import born_at, end_with_children
 from troth.base.text import new_id
 from troth.store.database import Database
@@ -50,7 +50,7 @@ class Supervisor:
         found = [run for run in self.live() if run.kind in kinds and name in (None, run.session, run.turn)]
         if not found:
             what = "Nothing is running" if name is None else f"{name!r} is not running"
-            raise UsageError(f"{what}. `troth trust runs` shows what is.")
+            raise NotFound(f"{what}. `troth trust runs` shows what is.")
         if len(sessions := {run.session for run in found}) > 1:
             raise UsageError(f"Several sessions are running. Name one: {', '.join(sorted(sessions))}")
         return found
@@ -63,7 +63,7 @@ class Supervisor:
         except StoreError:  # no turn can be told, nor could it save anything
             for run in runs:
                 if _is_alive(run):
-                    end_with_children(run.pid)
+                    _kill(run)
         ids, sessions = {run.id for run in runs}, {run.session for run in runs}
         deadline = time.monotonic() + _GRACE_SECONDS
         while left := [
@@ -72,9 +72,14 @@ class Supervisor:
             is_late = time.monotonic() > deadline
             for run in left:
                 if is_late or (run.kind == "command" and all(each.kind == "command" for each in left)):
-                    end_with_children(run.pid)
+                    _kill(run)
                     self.runs.remove(run.id)
             time.sleep(0.05)
+
+
+def _kill(run: RunRow) -> None:
+    if run.pid != os.getpid():  # a server that is asked to end one of its own turns
+        end_with_children(run.pid)
 
 
 def _is_alive(run: RunRow) -> bool:

@@ -10,7 +10,7 @@ import click
 
 from troth.base.errors import TrothError, UsageError, describe_os_error
 from troth.base.version import VERSION
-from troth.frontends.cli import approvals, doctor, models, trace, turns, undo
+from troth.frontends.cli import approvals, doctor, keys, models, serving, trace, turns, undo
 from troth.frontends.cli.memory.group import memory
 from troth.frontends.cli.output import FAILED, INTERRUPTED, WRONG_USAGE, tell
 from troth.frontends.cli.trust.group import trust
@@ -39,6 +39,9 @@ for command in (
     memory,
     models.models,
     trace.trace,
+    serving.serve,
+    serving.sidecar,
+    keys.keys,
     doctor.doctor,
 ):
     troth.add_command(command)

@@ -14,7 +14,7 @@ from troth.base import limits
 from troth.base.errors import ToolError
 from troth.base.events import Emit, Notice, Progress, Verification
 from troth.base.text import new_id, plural
-from troth.base.threads import in_background
+from troth.base.threads import in_background, to_its_end
 from troth.store.runs import RunStore
 from troth.store.snapshots import Change, OpenCommand
 from troth.trust.commands import aftermath, symptoms
@@ -72,9 +72,19 @@ class Runner:
         root, *added = self._workspace.folders
         mark = OpenCommand(new_id("c"), root, "\n".join(added), self._turn, os.getpid(), time.time())
         caps = self._caps(self._workshop.settings.shell_timeout, limits.COMMAND_OUTPUT_BYTES)
-        process, run, outcome = None, "", Outcome()
+        process: Process | None = None
+        run, outcome = "", Outcome()
+
+        def wind_up() -> None:
+            if process:
+                process.stop()
+            with self._background.frozen():
+                self._check(command, opens, prepared, outcome, call, mark.alive_at)
+            self._store.close_command(mark.id)
+            self._runs.remove(run)
+
         with self._background.beside_command():
-            prepared = self._prepare(command, opens)
+            prepared = await to_its_end(lambda: self._prepare(command, opens))
             self._store.note_command(mark)
             try:
                 process = Process(prepared.launch, caps)
@@ -86,12 +96,7 @@ class Runner:
                         process.stop()
                 outcome = Outcome(process.output.take(), ended.result(), process.cap_reached)
             finally:  # also when the turn is cancelled
-                if process:
-                    process.stop()
-                with self._background.frozen():
-                    self._check(command, opens, prepared, outcome, call, mark.alive_at)
-                self._store.close_command(mark.id)
-                self._runs.remove(run)
+                await to_its_end(wind_up)
         self._explain(command, prepared, outcome)
         return outcome
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from troth.base import limits
 from troth.base.settings import load_settings
-from troth.base.text import one_line, plural, required_text
+from troth.base.text import one_line, plural
 from troth.frontends.cli.output import (
     json_option,
     local_time,
@@ -79,7 +78,7 @@ def watch(run: str | None, as_json: bool) -> None:
             if not is_live and is_unfinished:  # its last event comes just after it stops being listed
                 time.sleep(0.5)
             for event in stored_events(database, turn, after=seen):
-                seen += 1
+                seen = event["sequence"]
                 if as_json:
                     print_json(event)
                 else:
@@ -117,11 +116,10 @@ def correct(words: tuple[str, ...]) -> None:
     """
     if len(words) > 2:
         raise click.UsageError('Put the text in quotes: troth trust correct "..."')
-    text = required_text(words[-1], "The correction", limits.MESSAGE_CHARS)
-    with _supervising() as (database, supervisor):
-        turn = supervisor.find(words[0] if len(words) == 2 else None)[0]
-        supervisor.runs.add_correction(turn.session, _masked(text, database, turn.session))
-        supervisor.runs.set_state(turn.id, "running")
+    from troth.agent.steering import send_correction
+
+    with users_database() as database:
+        turn = send_correction(words[0] if len(words) == 2 else None, words[-1], database, load_settings())
         tell("Sent.")
         _note_intervention(database, "correction", turn.turn)
 
@@ -142,16 +140,6 @@ def stop() -> None:
             _end(database, supervisor, live)
         else:
             tell("Nothing is running.")
-
-
-def _masked(text: str, database: "Database", name: str) -> str:
-    """With the session's own masks, and before the text reaches the database."""
-    from troth.agent.session import Session
-    from troth.base.masking import Masker
-    from troth.store.sessions import SessionStore
-
-    session = Session.load(SessionStore(database), name)
-    return Masker(session.setup.salt if session else "", load_settings().keys).mask(text)
 
 
 def _end(database: "Database", supervisor: "Supervisor", live: list["RunRow"]) -> None:

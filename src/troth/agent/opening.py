@@ -1,0 +1,132 @@
+"""What a turn is asked to do, and the session that it does it in."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from troth.agent.prompt import build_prefix
+from troth.agent.session import Amounts, Session, Setup
+from troth.base.errors import ToolError, UsageError
+from troth.base.masking import Masker
+from troth.base.settings import Level, Settings, current_level
+from troth.base.text import new_id
+from troth.memory.tables import AGENTS_BANK, Tables
+from troth.models.chat import AssistantMessage, UserMessage
+from troth.store.database import Database
+from troth.store.sessions import SessionStore
+from troth.tools.registry import Registry
+from troth.trust.approvals import Answer, record_answer
+from troth.trust.provenance import Provenance
+from troth.trust.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnRequest:
+    """With neither `text` nor `answer`, the session's unfinished turn goes on. None means "not given"."""
+
+    session: str
+    text: str | None = None
+    material: str = ""
+    instructions: str = ""  # from the calling program
+    is_owners: bool = True
+    answer: tuple[str, Answer, str] | None = None  # to which approval, what, and from whom
+    folder: str | None = None
+    added_folders: tuple[str, ...] = ()
+    level: Level | None = None
+    max_steps: int | None = None
+    tools: list[str] | None = None
+    budget: Amounts | None = None
+    # These two count only for a new session.
+    bank: str = AGENTS_BANK
+    history: Sequence[UserMessage | AssistantMessage] = ()
+
+
+def open_session(
+    request: TurnRequest, settings: Settings, database: Database, registry: Registry
+) -> tuple[Session, Workspace]:
+    """Set up for the request's turn, and not yet saved."""
+    sessions = SessionStore(database)
+    stored = Session.load(sessions, request.session)
+    if request.text is None and (stored is None or stored.is_finished()):
+        raise UsageError(f"Session {request.session} has no unfinished turn. Give a prompt.")
+    if request.answer and stored:  # first, so that a denial holds even if the workspace is gone
+        record_answer(database, *request.answer, stored.workspace)
+    if request.text is None and stored and request.folder not in (None, stored.workspace):
+        raise UsageError(
+            f"The unfinished turn belongs in {stored.workspace}. Leave out --cwd, or give a prompt."
+        )
+
+    kept_folders = stored.setup.added_folders if stored and not request.folder else []
+    folder = request.folder or (stored.workspace if stored else ".")
+    workspace = Workspace(folder, [*dict.fromkeys([*kept_folders, *request.added_folders])], settings)
+    setup = _setup(request, settings, stored, workspace)
+    if stored:
+        stored.workspace, stored.setup = str(workspace.root), setup
+        return stored, workspace
+    prefix = build_prefix(registry, Tables(database, request.bank), str(workspace.root))
+    prefix = msgspec.structs.replace(prefix, standing=Masker("", settings.keys).mask(prefix.standing))
+    return Session(sessions, request.session, str(workspace.root), prefix, setup, request.bank), workspace
+
+
+def create_session(name: str, folder: str, bank: str, settings: Settings, database: Database) -> None:
+    """One with no turn yet. A session of that name stays as it is."""
+    with database.transaction():
+        if SessionStore(database).info(name) is None:
+            request = TurnRequest(session=name, text="", folder=folder, bank=bank)
+            open_session(request, settings, database, Registry())[0].save()
+
+
+def _setup(request: TurnRequest, settings: Settings, stored: Session | None, workspace: Workspace) -> Setup:
+    """A new turn takes today's settings; one that goes on keeps those it began with."""
+    added = [str(folder) for folder in workspace.added]
+    if request.text is not None or stored is None:
+        return Setup(
+            added_folders=added,
+            level=request.level or current_level(settings),
+            max_steps=settings.max_steps,
+            turn=new_id("t"),
+            unsent=stored.setup.unsent if stored else [],
+            described=stored.setup.described if stored else [],
+            instructions=stored.setup.instructions if stored else "",
+            spoken_at=time.time(),
+            tools=request.tools,
+            budget=request.budget or Amounts(),
+            provenance=msgspec.structs.replace(stored.setup.provenance, deletions=0)
+            if stored
+            else Provenance(),
+            salt=stored.setup.salt if stored else secrets.token_hex(16),
+        )
+    return msgspec.structs.replace(
+        stored.setup,
+        added_folders=added,
+        level=request.level or stored.setup.level,
+        max_steps=request.max_steps or stored.setup.max_steps,
+        counted_from=stored.setup.counted_from if request.answer else len(stored.messages),
+        tools=stored.setup.tools if request.tools is None else request.tools,
+        budget=request.budget or stored.setup.budget,
+        spent=stored.setup.spent if request.answer else Amounts(),
+    )
+
+
+def known_tools(names: Sequence[str]) -> list[str]:
+    if isinstance(names, str):
+        raise UsageError("tools must be a list of names.")
+    registry = Registry()
+    try:
+        return [registry.find(str(name)).name for name in names]
+    except ToolError as error:
+        raise UsageError(str(error)) from error
+
+
+def budget_of(calls: int | None, seconds: float | None, tokens: int | None) -> Amounts | None:
+    for name, value, kind in (
+        ("calls", calls, int),
+        ("seconds", seconds, int | float),
+        ("tokens", tokens, int),
+    ):
+        if value is not None and not (isinstance(value, kind) and 0 < value < 10**15):
+            raise UsageError(f"max_{name} must be a number above 0, not {value!r}.")
+    return Amounts(int(calls or 0), seconds or 0, int(tokens or 0)) if calls or seconds or tokens else None

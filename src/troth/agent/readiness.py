@@ -1,0 +1,60 @@
+"""Whether a turn could run now. Nothing is started or downloaded, and no token is spent."""
+
+import asyncio
+from contextlib import closing
+from urllib.parse import urlsplit
+
+from troth.base.errors import ModelError, TrothError
+from troth.base.settings import Settings
+from troth.base.threads import in_background
+from troth.models.connect import find_running
+from troth.models.transport import Server
+from troth.store.database import Database
+
+_SECONDS = 4
+
+
+async def problems(settings: Settings) -> dict[str, str | None]:
+    """For the store and the model, what is wrong."""
+    checks = {"store": in_background(lambda: _check_store(settings)), "model": _check_model(settings)}
+    limited = (asyncio.wait_for(check, _SECONDS) for check in checks.values())
+    found: dict[str, str | None] = {}
+    for name, outcome in zip(checks, await asyncio.gather(*limited, return_exceptions=True), strict=True):
+        if isinstance(outcome, TimeoutError):
+            found[name] = f"It did not answer within {_SECONDS} seconds."
+        elif isinstance(outcome, BaseException) and not isinstance(outcome, TrothError | OSError):
+            raise outcome
+        else:
+            found[name] = str(outcome) if outcome else None
+    return found
+
+
+def _check_store(settings: Settings) -> None:
+    with closing(Database(settings.database, must_exist=True)) as database, database.transaction():
+        database.version()
+
+
+async def _check_model(settings: Settings) -> None:
+    model = await find_running(settings, lambda event: None)
+    if model is None:
+        await in_background(lambda: _check_managed(settings))
+        return
+    await model.close()
+    # Finding a model is lenient, because a server need not list any. One that refuses or fails is not ready.
+    server = Server(model.url, settings.api_key if settings.model_url else None, _SECONDS)
+    try:
+        status, _ = await server.probe(f"{server.url}{'' if urlsplit(server.url).path else '/v1'}/models")
+    finally:
+        await server.close()
+    if status in (0, 401, 403) or (status >= 500 and status != 501):
+        raise ModelError(
+            f"The model server at {server.url} answered {status or 'nothing'}. Run `troth doctor`."
+        )
+
+
+def _check_managed(settings: Settings) -> None:
+    from troth.agent.doctor import managed_checks
+
+    for check in managed_checks(settings):
+        if check.detail.startswith("none yet"):
+            raise ModelError(f"The {check.name}: {check.detail}")

@@ -1,0 +1,72 @@
+"""`troth keys`."""
+
+from typing import get_args
+
+import click
+
+from troth.frontends.cli.output import json_option, local_time, print_json, print_table, tell, users_database
+from troth.store.keys import Role
+
+
+@click.group()
+def keys() -> None:
+    """Keys for `troth serve`.
+
+    Example: troth keys create notes-bot --role agent --bank notes
+    """
+
+
+@keys.command()
+@click.argument("name", default="unnamed")
+@click.option("--role", type=click.Choice(get_args(Role)), default="agent", show_default=True)
+@click.option(
+    "--bank", "banks", metavar="NAME", multiple=True, help="Default: all for an owner, else default."
+)
+@json_option
+def create(name: str, role: Role, banks: tuple[str, ...], as_json: bool) -> None:
+    """Make a key, and print it. Only its hash is kept."""
+    from troth.memory.tables import AGENTS_BANK
+    from troth.trust.keys import Keys
+
+    if role == "owner" and banks:
+        raise click.UsageError(
+            "An owner can change the level and the rules, so has every bank. Leave out --bank."
+        )
+    with users_database() as database:
+        key, secret = Keys(database).create(name, role, None if role == "owner" else banks or [AGENTS_BANK])
+    if as_json:
+        print_json(key._asdict() | {"key": secret})
+    else:
+        click.echo(secret)
+        tell(f"It is not shown again. `troth keys revoke {key.id}` ends it.", dim=True)
+
+
+@keys.command("list")
+@json_option
+def list_keys(as_json: bool) -> None:
+    """List the keys, without their secrets."""
+    from troth.trust.keys import Keys
+
+    with users_database() as database:
+        found = Keys(database).every()
+    if as_json:
+        print_json([key._asdict() for key in found])
+    else:
+        rows = [
+            (key.id, key.name, key.role, ", ".join(key.banks or ["all"]), local_time(key.created_at))
+            for key in found
+        ]
+        print_table(
+            ("ID", "NAME", "ROLE", "BANKS", "MADE"), rows, "There are no keys. `troth keys create` makes one."
+        )
+
+
+@keys.command()
+@click.argument("id")
+def revoke(id: str) -> None:
+    """End a key at once, also on a running server."""
+    from troth.trust.keys import Keys
+
+    with users_database() as database:
+        Keys(database).revoke(id)
+    tell(f"Revoked {id}.")

@@ -1,0 +1,59 @@
+"""The ASGI application: the routes, their description, and the guard in front of them."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+
+from troth.base.version import VERSION
+from troth.frontends.http.errors import Failure, explain_errors
+from troth.frontends.http.guard import Guard
+from troth.frontends.http.routes import (
+    about,
+    approvals,
+    completions,
+    events,
+    memory,
+    sessions,
+    supervision,
+    traces,
+)
+from troth.frontends.http.service import Service
+
+_DESCRIPTION = "The events of GET /api/events also come over a WebSocket, at /api/events/ws."
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        described = super().openapi()
+        described["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        described["security"] = [{"key": []}]
+        return described
+
+
+def build_app(service: Service, host: str) -> ASGIApp:
+    app = _App(
+        title="troth",
+        version=VERSION,
+        description=_DESCRIPTION,
+        docs_url=None,  # both pages load scripts from other hosts
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={
+            "4XX": {"model": Failure, "description": "Refused"},
+            "5XX": {"model": Failure, "description": "Failed"},
+        },
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.service = service
+    explain_errors(app)
+    for group in (completions, sessions, events, approvals, supervision, memory, traces, about):
+        app.include_router(group.router)
+    guarded = Guard(app, service, host)
+    if origins := service.settings.serve_origins:
+        return CORSMiddleware(
+            guarded, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["X-Troth-Session"]
+        )
+    return guarded

@@ -1,0 +1,170 @@
+"""What every request passes before a route sees it: its host, its origin, its key, and the limits."""
+
+import asyncio
+import ipaddress
+import logging
+import re
+import socket
+import time
+from contextlib import suppress
+from itertools import accumulate
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from troth.base import limits
+from troth.base.errors import TrothError
+from troth.base.network import is_loopback
+from troth.frontends.http.errors import Refusal, refusal_for
+from troth.frontends.http.service import Service
+from troth.store.keys import Key
+
+_LIVE = Response(b'{"status":"ok"}', media_type="application/json")
+_WITHOUT_A_KEY_A_SECOND = 20
+_BODY_SECONDS = 30
+_CLIENTS_KEPT = 10_000
+_STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+
+_log = logging.getLogger("troth")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, service: Service, host: str) -> None:
+        self._app, self._service, self._settings = app, service, service.settings
+        self._is_local = is_loopback(f"http://[{host}]" if ":" in host else f"http://{host}")
+        own = [] if self._is_local else [socket.gethostname()]
+        self._hosts = {name.lower() for name in ("localhost", host, *own, *self._settings.serve_hosts)}
+        self._allowances: dict[str, tuple[float, float]] = {}  # requests left, and as of when
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] == "/health/live" and scope.get("method") in ("GET", "HEAD"):
+            await _LIVE(scope, receive, send)
+            return
+        began, status = time.perf_counter(), 101
+
+        async def send_noted(message: Message) -> None:
+            nonlocal status
+            if message["type"].endswith("http.response.start"):
+                status, message = message["status"], {**message, "headers": [*message["headers"], *_HEADERS]}
+            await send(message)
+
+        try:
+            headers = Headers(scope=scope)
+            scope["key"] = self._admit(scope, headers)
+            if scope["type"] == "http":
+                receive = await _with_checked_body(headers, receive)
+        except TrothError as error:
+            await refusal_for(error).response()(scope, receive, send_noted)
+        else:
+            await self._app(scope, receive, send_noted)
+        finally:
+            self._note(scope, status, time.perf_counter() - began)
+
+    def _admit(self, scope: Scope, headers: Headers) -> Key | None:
+        is_probe = scope["path"] == "/health/ready"
+        if not is_probe:
+            self._check_source(headers)
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        key = self._service.keys.find(secret.strip()) if scheme.lower() == "bearer" else None
+        if key:
+            self._spend(key.id, self._settings.serve_rate)
+            return key
+        self._spend((scope.get("client") or ("",))[0], _WITHOUT_A_KEY_A_SECOND)
+        if not is_probe:
+            message = "Send a key, as Authorization: Bearer KEY. `troth keys create` makes one."
+            raise Refusal(
+                401, f"That key is unknown or revoked. {message}" if secret else message, "invalid_api_key"
+            )
+        return None
+
+    def _check_source(self, headers: Headers) -> None:
+        """A page can point its own name at this machine, but cannot forge Host or Origin."""
+        host = headers.get("host", "")
+        if not self._is_own(host):
+            raise Refusal(
+                403, "That Host is not this server's. The setting serve_hosts adds names.", "foreign_host"
+            )
+        origin = headers.get("origin")
+        if origin in self._settings.serve_origins:
+            return
+        is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if is_foreign or origin not in (None, f"http://{host}", f"https://{host}"):
+            raise Refusal(
+                403,
+                "Other sites' pages may not call troth. The setting serve_origins lets one.",
+                "foreign_origin",
+            )
+
+    def _is_own(self, host: str) -> bool:
+        with suppress(ValueError):
+            name = urlsplit(f"//{host}").hostname or ""
+            return name in self._hosts or ipaddress.ip_address(name).is_loopback or not self._is_local
+        return False
+
+    def _spend(self, client: str, rate: int) -> None:
+        """A token bucket that holds three seconds' worth."""
+        if len(self._allowances) > _CLIENTS_KEPT:
+            self._allowances.clear()
+        now = time.monotonic()
+        left, since = self._allowances.get(client, (3 * rate, now))
+        left = min(3 * rate, left + (now - since) * rate)
+        self._allowances[client] = (left - (left >= 1), now)
+        if left < 1:
+            raise Refusal(429, f"That is over {rate} requests a second. Slow down.", "rate_limit_exceeded")
+
+    def _note(self, scope: Scope, status: int, seconds: float) -> None:
+        route, key = getattr(scope.get("route"), "path", "none"), scope.get("key")
+        method = scope.get("method", "GET") if scope.get("method", "GET") in _METHODS else "other"
+        self._service.metrics.count_request(method, route, status)
+        if status >= 400 or not route.startswith(("/health", "/metrics")):
+            fields = {
+                "method": method,
+                "route": route,
+                "status": status,
+                "seconds": round(seconds, 4),
+                "key": key and key.id,
+            }
+            _log.info("request", extra={"fields": fields})
+
+
+async def _with_checked_body(headers: Headers, receive: Receive) -> Receive:
+    too_large = Refusal(
+        413, f"A body can have {limits.REQUEST_BYTES // limits.MIB} MiB at most. Send less.", "too_large"
+    )
+    if int(headers.get("content-length") or 0) > limits.REQUEST_BYTES:
+        raise too_large
+    body, has_more = bytearray(), True
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            while has_more:
+                message = await receive()
+                body += message.get("body", b"")
+                has_more = message.get("more_body", False)
+                if message["type"] == "http.disconnect":
+                    raise Refusal(499, "The client hung up.")
+                if len(body) > limits.REQUEST_BYTES:
+                    raise too_large
+    except TimeoutError:
+        raise Refusal(408, f"The body did not arrive within {_BODY_SECONDS} seconds.") from None
+    is_too_deep = await asyncio.to_thread(_is_too_deep, body) if len(body) > 100_000 else _is_too_deep(body)
+    if is_too_deep:
+        raise Refusal(400, f"JSON can nest {limits.REQUEST_NESTING} deep at most. Flatten it.", "too_deep")
+    waiting: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+    async def replay() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return replay
+
+
+def _is_too_deep(body: bytearray) -> bool:
+    brackets = _STRINGS.sub(b"", body).translate(None, _NOT_BRACKETS)
+    return any(
+        depth > limits.REQUEST_NESTING
+        for depth in accumulate(1 if each in b"[{" else -1 for each in brackets)
+    )

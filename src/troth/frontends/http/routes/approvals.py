@@ -1,0 +1,102 @@
+"""/api/approvals and /api/grants."""
+
+import asyncio
+import json
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field, field_validator
+
+from troth.agent.opening import TurnRequest
+from troth.base.errors import NotFound
+from troth.frontends.http.errors import Refusal
+from troth.frontends.http.routes.sessions import QUEUED, run_turn
+from troth.frontends.http.service import Driver, Filter, Name, Owner, Reader, Served, Service, require
+from troth.frontends.http.shapes import Cursor, Given, Limit, Page, Shown, TurnResult, slice_of
+from troth.store import approvals as stored
+from troth.store.keys import Key
+from troth.trust.approvals import Answer
+
+router = APIRouter(tags=["Approvals"])
+
+
+class Approval(Shown):
+    id: str
+    session: str
+    tool: str
+    arguments: dict[str, Any]
+    reason: str
+    preview: str = Field(description="The exact diff or command.")
+    always: str = Field(description="What that answer would cover; empty where it is not on offer.")
+    status: Literal["pending", "allowed", "denied", "lapsed"]
+    asked_at: float
+
+    @field_validator("arguments", mode="before")
+    @classmethod
+    def _decoded(cls, value: object) -> object:
+        return json.loads(value) if isinstance(value, str) else value
+
+
+class Verdict(Given):
+    answer: Answer
+    wait: bool = True
+
+
+class Grant(Shown):
+    id: str
+    workspace: str
+    kind: str
+
+
+@router.get("/api/approvals", response_model=Page[Approval])
+def list_approvals(
+    service: Served, key: Reader, session: Filter = None, cursor: Cursor = None, limit: Limit = 50
+) -> object:
+    """Those that wait, oldest first."""
+    waiting = stored.ApprovalStore(service.reader).pending()
+    return slice_of(
+        [each for each in waiting if session in (None, each.session) and service.may_see(key, each.session)],
+        cursor,
+        limit,
+    )
+
+
+@router.get("/api/approvals/{id}", response_model=Approval)
+def get_approval(id: Name, service: Served, key: Reader) -> object:
+    return _found(service, key, id)
+
+
+@router.post("/api/approvals/{id}", responses=QUEUED)
+async def answer_approval(
+    id: Name, body: Verdict, request: Request, response: Response, service: Served, key: Driver
+) -> TurnResult:
+    """Answers it, and carries its turn on. Only an owner can allow."""
+    if body.answer != "no":
+        require(key, "owner", "allow a call")
+    approval = await asyncio.to_thread(_found, service, key, id)
+    session = service.session_to_drive(key, approval.session)
+    if approval.status != "pending":
+        raise Refusal(409, f"Approval {id} is no longer waiting: it is {approval.status}.", "answered")
+    if body.answer == "always" and not approval.always:
+        raise Refusal(400, "This kind of call asks every time. Allow it once instead.", "invalid", "answer")
+    wanted = TurnRequest(session=session.name, answer=(id, body.answer, key.name), bank=session.bank)
+    return await run_turn(wanted, body.wait, service, request, response)
+
+
+@router.get("/api/grants", response_model=Page[Grant])
+def list_grants(service: Served, _: Owner, cursor: Cursor = None, limit: Limit = 50) -> object:
+    """What was allowed always."""
+    return slice_of(stored.ApprovalStore(service.reader).grants(), cursor, limit)
+
+
+@router.delete("/api/grants/{id}", status_code=204)
+def revoke_grant(id: Name, service: Served, _: Owner) -> None:
+    if not stored.ApprovalStore(service.writer).revoke(id):
+        raise NotFound("There is no such grant. GET /api/grants lists them.")
+
+
+def _found(service: Service, key: Key, id: str) -> stored.Approval:
+    approval = stored.ApprovalStore(service.reader).get(id)
+    if approval is None or not service.may_see(key, approval.session):
+        raise NotFound("There is no such approval for this key. GET /api/approvals lists those that wait.")
+    return approval

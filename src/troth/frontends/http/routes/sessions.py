@@ -1,0 +1,169 @@
+"""/api/sessions: making them, reading them, and running their turns."""
+
+import asyncio
+import math
+from typing import Annotated, Any, Literal
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from troth.agent.opening import TurnRequest, budget_of, known_tools
+from troth.base import limits
+from troth.base.settings import Level
+from troth.base.text import new_id, required_text
+from troth.frontends.http.errors import Refusal
+from troth.frontends.http.service import Driver, Name, Owner, Reader, Served, Service, bank_for, require
+from troth.frontends.http.shapes import (
+    Cursor,
+    Given,
+    Label,
+    Limit,
+    Page,
+    Shown,
+    Text,
+    TurnResult,
+    page_of,
+    position,
+)
+from troth.store.sessions import SessionStore
+from troth.trust.supervision import Supervisor
+from troth.trust.workspace import existing_folder
+
+router = APIRouter(tags=["Sessions"])
+
+Count = Annotated[int, Field(ge=1, le=10**9)]
+QUEUED: dict[int | str, dict[str, Any]] = {202: {"model": TurnResult, "description": "With wait false"}}
+
+
+class Session(Shown):
+    name: str
+    workspace: str
+    bank: str
+    created_at: float
+    updated_at: float
+    turns: int
+    status: str | None = Field(description="Of the newest turn.")
+
+
+class NewSession(Given):
+    name: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@-]*$", max_length=limits.NAME_CHARS)
+    workspace: str | None = Field(None, max_length=4096, description="For an owner. Default: the server's.")
+    bank: Label | None = None
+
+
+class NewMessage(Given):
+    text: Text | None = Field(None, description="Without it, the session's unfinished turn goes on.")
+    material: Text | None = Field(None, description="Text that goes with it, but is not the user's words.")
+    wait: bool = Field(True, description="If false, the turn is queued, and its events tell the rest.")
+    level: Level | None = None
+    tools: list[Label] | None = Field(None, max_length=200)
+    max_steps: Count | None = None
+    max_calls: Count | None = None
+    max_seconds: Count | None = None
+    max_tokens: Count | None = None
+
+
+class Call(BaseModel):
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+class Message(BaseModel):
+    position: int
+    type: Literal["user", "assistant", "result", "correction"]
+    text: str = ""
+    calls: list[Call] = []
+    call: str | None = None
+    tool: str | None = None
+    status: str | None = None
+
+
+class Cancelled(BaseModel):
+    turns: int
+
+
+@router.get("/api/sessions", response_model=Page[Session])
+def list_sessions(service: Served, key: Reader, cursor: Cursor = None, limit: Limit = 50) -> object:
+    """Newest first."""
+    found = SessionStore(service.reader).newest(key.banks, float(cursor or math.inf), limit + 1)
+    return page_of(found, limit, lambda session: session.created_at)
+
+
+@router.post("/api/sessions", response_model=Session, status_code=201)
+def create_session(service: Served, key: Driver, body: NewSession | None = None) -> object:
+    body = body or NewSession.model_validate({})
+    if body.workspace is not None:
+        require(key, "owner", "choose a workspace")
+    if body.name and SessionStore(service.reader).info(body.name):
+        raise Refusal(
+            409, f"The name {body.name} is taken. Choose another, or leave it out.", "exists", "name"
+        )
+    workspace = body.workspace and str(existing_folder(body.workspace))
+    return service.open_session(key, body.name or new_id("s"), bank_for(key, body.bank), workspace)
+
+
+@router.get("/api/sessions/{name}", response_model=Session)
+def get_session(name: Name, service: Served, key: Reader) -> object:
+    return service.session(key, name)
+
+
+@router.delete("/api/sessions/{name}", status_code=204)
+def delete_session(name: Name, service: Served, key: Owner) -> None:
+    """With its messages, traces and approvals. What memory took from it stays."""
+    service.session(key, name)
+    if service.engine.turns(name) or any(run.session == name for run in Supervisor(service.writer).live()):
+        raise Refusal(409, "That session is running. Cancel its turn first.", "running")
+    SessionStore(service.writer).delete(name)
+
+
+@router.get("/api/sessions/{name}/messages", response_model=Page[Message])
+def list_messages(
+    name: Name, service: Served, key: Reader, cursor: Cursor = None, limit: Limit = 50
+) -> object:
+    """Oldest first."""
+    start = position(cursor)
+    bodies = SessionStore(service.reader).messages(service.session(key, name).name, start, limit + 1)
+    found = [msgspec.json.decode(body) | {"position": at} for at, body in enumerate(bodies, start)]
+    return page_of(found, limit, lambda message: message["position"] + 1)
+
+
+@router.post("/api/sessions/{name}/messages", responses=QUEUED)
+async def send_message(
+    name: Name, body: NewMessage, request: Request, response: Response, service: Served, key: Driver
+) -> TurnResult:
+    """Runs a turn, after any that are queued in the session."""
+    session = await asyncio.to_thread(service.session_to_drive, key, name)
+    if body.text is None:  # it may have been begun with limits that this key must not lift
+        require(key, "owner", "carry a turn on without a message")
+    wanted = TurnRequest(
+        session=name,
+        text=body.text and required_text(body.text, "text", limits.MESSAGE_CHARS),
+        material=body.material or "",
+        is_owners=key.role == "owner",
+        bank=session.bank,
+        level=service.level_for(key, body.level) if body.text or body.level else None,
+        max_steps=body.max_steps,
+        tools=None if body.tools is None else known_tools(body.tools),
+        budget=budget_of(body.max_calls, body.max_seconds, body.max_tokens),
+    )
+    return await run_turn(wanted, body.wait, service, request, response)
+
+
+@router.post("/api/sessions/{name}/cancel")
+async def cancel_turns(name: Name, service: Served, key: Driver) -> Cancelled:
+    """Ends this server's running and queued turns of the session. It is no strike against the level."""
+    turns = service.engine.cancel_all(service.session_to_drive(key, name).name)
+    await asyncio.gather(*(asyncio.wrap_future(turn.done) for turn in turns), return_exceptions=True)
+    return Cancelled(turns=len(turns))
+
+
+async def run_turn(
+    wanted: TurnRequest, waits: bool, service: Service, request: Request, response: Response
+) -> TurnResult:
+    turn = service.engine.submit(wanted)
+    if waits:
+        return TurnResult.of(await service.outcome(turn, request))
+    response.status_code = 202
+    return TurnResult.model_validate({"session": wanted.session, "status": "queued"})

@@ -1,0 +1,98 @@
+"""/api/runs and /api/trust: what runs in any troth process, and the level."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from troth.agent.steering import send_correction
+from troth.base.settings import Level
+from troth.frontends.http.service import Name, Owner, Reader, Served, Service
+from troth.frontends.http.shapes import Cursor, Given, Limit, Page, Shown, Text, slice_of
+from troth.store.runs import RunRow, RunState
+from troth.trust.levels import Standing
+from troth.trust.supervision import Supervisor
+
+router = APIRouter(tags=["Supervision"])
+
+
+class Run(Shown):
+    session: str
+    trace: str = Field(validation_alias="turn")
+    kind: str
+    state: RunState
+    started_at: float
+
+
+class Correction(Given):
+    text: Text
+
+
+class Intervention(BaseModel):
+    runs: int
+    notice: str | None = Field(description="Of a demotion.")
+
+
+class Record(Shown):
+    level: Level
+    verified: int
+    failed_verifications: int
+    interventions: int
+    streak: int
+    strikes: int
+    next_level: Level | None
+    needed: int | None
+    proposed: bool
+
+
+@router.get("/api/runs", response_model=Page[Run])
+def list_runs(service: Served, key: Reader, cursor: Cursor = None, limit: Limit = 50) -> object:
+    return slice_of(
+        [run for run in Supervisor(service.writer).live() if service.may_see(key, run.session)], cursor, limit
+    )
+
+
+@router.post("/api/runs/{session}/pause", status_code=204)
+def pause_run(session: Name, service: Served, _: Owner) -> None:
+    """Holds the turn before its next step or call."""
+    supervisor = Supervisor(service.writer)
+    supervisor.runs.set_state(supervisor.find(session)[0].id, "paused")
+
+
+@router.post("/api/runs/{session}/resume", status_code=204)
+def resume_run(session: Name, service: Served, _: Owner) -> None:
+    supervisor = Supervisor(service.writer)
+    supervisor.runs.set_state(supervisor.find(session)[0].id, "running")
+
+
+@router.post("/api/runs/{session}/correct")
+def correct_run(session: Name, body: Correction, service: Served, _: Owner) -> Intervention:
+    """Gives the turn a message, in place of the calls that it has not begun."""
+    turn = send_correction(session, body.text, service.writer, service.settings)
+    return Intervention(
+        runs=1, notice=Standing(service.writer, service.settings).intervene("correction", turn.turn)
+    )
+
+
+@router.post("/api/runs/{session}/kill")
+def kill_run(session: Name, service: Served, _: Owner) -> Intervention:
+    """Ends the session's turn and commands."""
+    return _end(service, Supervisor(service.writer).find(session, ("turn", "command")))
+
+
+@router.post("/api/runs/stop")
+def stop_runs(service: Served, _: Owner) -> Intervention:
+    """Ends all runs."""
+    return _end(service, Supervisor(service.writer).live())
+
+
+@router.get("/api/trust", response_model=Record)
+def get_record(service: Served, _: Reader) -> object:
+    """The saved level, and the verified record."""
+    return Standing(service.reader, service.settings).record()
+
+
+def _end(service: Service, runs: list[RunRow]) -> Intervention:
+    Supervisor(service.writer).end(runs)
+    turn = next((run.turn for run in runs if run.kind == "turn"), None)
+    return Intervention(
+        runs=len(runs), notice=turn and Standing(service.writer, service.settings).intervene("stop", turn)
+    )

@@ -1,0 +1,1 @@
+"""Metrics, logs and spans, each made from the one event stream."""

@@ -1,0 +1,72 @@
+"""Who may drive troth over the network, and how far."""
+
+import hashlib
+import hmac
+import secrets
+import time
+from collections.abc import Sequence
+from typing import get_args
+
+from troth.base import limits
+from troth.base.errors import NotFound
+from troth.base.text import new_id, required_text
+from troth.store.database import Database
+from troth.store.items import bank_number
+from troth.store.keys import Key, KeyStore, Role
+from troth.trust.audit import Audit
+
+ROLES: tuple[Role, ...] = get_args(Role)  # each may do all that those before it may
+
+_GIVEN = Key("given", "owner", "owner", None, 0)
+
+
+class Keys:
+    def __init__(self, database: Database, given: str | None = None) -> None:
+        """`given` is an owner's key for this process alone. It is not stored."""
+        self._database = database
+        self._store = KeyStore(database)
+        self._given = given and _digest(given)
+
+    def create(self, name: str, role: Role, banks: Sequence[str] | None) -> tuple[Key, str]:
+        """Also returns the secret, which cannot be had again."""
+        banks = banks and [required_text(bank, "A bank's name", limits.NAME_CHARS) for bank in banks]
+        key = Key(
+            new_id("k"), required_text(name, "The key's name", limits.NAME_CHARS), role, banks, time.time()
+        )
+        secret = f"sk-troth-{secrets.token_hex(24)}"
+        with self._database.transaction(durable=True):
+            self._store.add(key, _digest(secret))
+            for bank in banks or ():
+                bank_number(self._database, bank)
+            Audit(self._database).add("key", key=key.id, how=f"created for {role}")
+        return key, secret
+
+    def revoke(self, id: str) -> None:
+        if not self._store.remove(id):
+            raise NotFound(f"There is no key {id!r}. `troth keys list` shows them.")
+        Audit(self._database).add("key", key=id, how="revoked")
+
+    def every(self) -> list[Key]:
+        return self._store.every()
+
+    def is_valid(self, key: Key) -> bool:
+        return key == _GIVEN or key.id in (each.id for each in self._store.every())
+
+    def find(self, secret: str) -> Key | None:
+        digest = _digest(secret)
+        if self._given and hmac.compare_digest(digest, self._given):
+            return _GIVEN
+        return self._store.with_digest(digest)
+
+
+def has_role(key: Key, role: Role) -> bool:
+    return ROLES.index(key.role) >= ROLES.index(role)
+
+
+def has_bank(key: Key, bank: str) -> bool:
+    return key.banks is None or bank in key.banks
+
+
+def _digest(secret: str) -> str:
+    """A fast hash is enough: a stored key is 192 random bits, not a password."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
