@@ -33,7 +33,8 @@ def recollect(text: str, session: Session, model: ChatModel, memory: Bank) -> Re
     briefed: list[Item] = []
     began = time.perf_counter()
     try:
-        found = memory.needed_for(text, wanted, shown, is_traced=session.setup.level != "student")
+        with memory.parts.recalling:
+            found = memory.needed_for(text, wanted, shown, is_traced=session.setup.level != "student")
         new = [hit for hit in found if hit.id not in earlier]
         needed = needed_lines(
             new, _SMALL_MODEL_TOKENS if model.wants_examples else min(_TOKENS, model.context // 20)

@@ -44,6 +44,7 @@ class Parts:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.told: set[str] = set()
+        self.recalling = threading.Lock()  # turns that recall at once would each embed the same backlog
         self.catalogs: dict[str, Catalog] = {}
         self.embedder = Part("The embedding model", self._embedder) if settings.embedder != "none" else None
         self.embedder_name = settings.embedder or settings.embedder_url or DEFAULT_EMBEDDER
