@@ -80,6 +80,12 @@ def test_a_full_queue_refuses_and_cancel_empties_it(server, model, held):
     assert held.began.wait(30)
     assert (results[-2]["status"], results[-1]["error"]["type"]) == ("queued", "rate_limit_error")
     assert server.api.post("/api/sessions/a/cancel").json() == {"turns": 32}
+    ended = [
+        each["trace"]
+        for each in server.api.get("/api/events").json()["items"]
+        if each["type"] == "turn_failed"
+    ]
+    assert sorted(ended) == sorted(each["trace"] for each in results[:-1])
     assert server.say("a", "Hello?")["text"] == "Still here."
 
 
@@ -229,3 +235,19 @@ def test_sigterm_drains_and_a_second_one_cancels(server, model, held, eventually
 def test_a_port_in_use_is_explained(troth, site):
     done = troth("serve", "--port", site.url.rpartition(":")[2])
     assert (done.returncode, "--port" in done.stderr) == (1, True)
+
+
+def test_a_messages_limits_apply_and_a_turn_that_cannot_begin_leaves_an_event(server, model, tmp_path):
+    model.will(call("find_files"), call("find_files", glob="*"))
+    assert server.say("a", "Go.", max_steps=1)["reason"] == "step_limit"
+    (folder := tmp_path / "brief").mkdir()
+    server.api.post("/api/sessions", json={"name": "b", "workspace": str(folder)})
+    folder.rmdir()
+    with server.follow() as stream:
+        queued = server.say("b", "Go.", wait=False)
+        (failure,) = events_until(stream, "turn_failed")
+    assert (failure["trace"], failure["has_begun"], "not a folder" in failure["error"]) == (
+        queued["trace"],
+        False,
+        True,
+    )

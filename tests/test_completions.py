@@ -139,3 +139,18 @@ def test_a_client_that_hangs_up_cancels_its_turn(server, model, eventually, stre
             client.chat.completions.create(model="troth", messages=[user("Sing.")])
     eventually(lambda: server.api.get("/api/traces").json()["items"][0]["status"] == "cancelled")
     assert not model.requests or model.hung_up.wait(30)
+
+
+def test_two_people_behind_one_key_keep_apart(server, model):
+    model.will("Hello!", "Hello!", "Fine.")
+    ana, bo = ({"role": "system", "content": f"The user is {name}."} for name in ("Ana", "Bo"))
+    for system in (ana, bo):
+        ask(server, system, user("Hi"))
+    ask(server, ana, user("Hi"), {"role": "assistant", "content": "Hello!"}, user("And?"))
+    assert "is Bo" not in repr(model.requests[-1])
+
+
+def test_tools_can_be_turned_off_and_a_cut_off_reply_says_so(server, model, work):
+    model.will(call("write_file", path="a", content=""), streamed({"content": "I could"}, finish="length"))
+    reply = ask(server, user("Go."), tool_choice="none")
+    assert (reply.choices[0].finish_reason, (work / "a").exists()) == ("length", False)

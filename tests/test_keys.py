@@ -59,6 +59,8 @@ def test_only_an_owner_confirms_allows_or_widens(server, key, model, outside, wo
         agent.post("/api/sessions/a/messages", json={"text": "Go.", "level": "autonomous"}),
         agent.patch("/api/config", json={"level": "autonomous"}),
     ]
+    server.api.post("/api/sessions", json={"name": "mine"})
+    refused.append(agent.post("/api/sessions/mine/messages", json={"text": "Go."}))
     assert {response.status_code for response in refused} == {403}
     assert (
         agent.post(f"/api/approvals/{waiting['approval']}", json={"answer": "no"}).json()["text"] == "Fine."
@@ -150,3 +152,19 @@ def test_too_many_requests_are_refused_for_that_key_alone(start_server, troth, m
         True,
     )
     assert server.client(troth("keys", "create").stdout.strip()).get("/v1/models").status_code == 200
+
+
+def test_an_agents_key_does_not_speak_for_the_owner(key, model, memory):
+    own, agent = memory.remember("I live in Lyon."), key()
+    agent.post(
+        "/api/memory/episodes",
+        json={"turns": [{"session": "s", "speaker": "user", "text": "I live in Berlin."}]},
+    )
+    model.will(call("remember", text="I live in Rome."), "Noted.")
+    agent.post("/v1/chat/completions", json={"messages": [{"role": "user", "content": "I live in Rome."}]})
+    first, *others = memory.memories()
+    assert (first.id, first.status, {item.source for item in others}) == (
+        own.id,
+        "pending",
+        {"an agent's key"},
+    )

@@ -12,7 +12,7 @@ from scripted import call
 
 class Sidecar:
     def __init__(self):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.process = subprocess.Popen([sys.executable, "-m", "troth", "sidecar"], **pipes)
         self.events = []
 
@@ -141,3 +141,10 @@ def test_the_node_client(model, work):
     )
     first, second, last = done.stdout.splitlines()
     assert (first, "said no" in second, last) == ("write_file: Created a.", True, "Done.")
+
+
+def test_a_parent_that_never_reads_stderr_holds_nothing_up(sidecar, model):
+    model.will(*[[call("n" * 2000)] * 8, "Done."] * 6)
+    sidecar.ask("start_session", sessionId="s")
+    assert {sidecar.ask("send_message", sessionId="s", text="Go.")["text"] for _ in range(6)} == {"Done."}
+    assert (sidecar.ask("shutdown"), sidecar.process.wait(30)) == ({}, 0)

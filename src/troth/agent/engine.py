@@ -6,11 +6,12 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from troth.agent.learning import IdleWork
 from troth.agent.opening import TurnRequest
+from troth.agent.trace import record_failure
 from troth.agent.turn import run_turn
 from troth.base import limits
 from troth.base.errors import Busy, TrothError
@@ -25,6 +26,7 @@ from troth.base.events import (
     TurnStarted,
 )
 from troth.base.settings import Settings, current_level
+from troth.base.text import new_id
 from troth.base.threads import started
 from troth.memory.parts import Parts
 from troth.trust.commands.workshop import Workshop
@@ -109,6 +111,7 @@ class Engine:
 
     def submit(self, request: TurnRequest, listener: Emit = lambda event: None) -> Turn:
         """`listener` is called on the turns' thread, and must not block."""
+        request = replace(request, trace=new_id("t") if request.text else None)
         turn = Turn(request, listener, Summary(request.session))
         turn.done.set_running_or_notify_cancel()
         with self._lock:
@@ -178,7 +181,9 @@ class Engine:
         error, session = None if task.cancelled() else task.exception(), turn.request.session
         if task.cancelled() and not turn.summary.ending:
             self._tell(turn, TurnFailed("Cancelled before it began.", "cancelled", session=session))
-        elif error and not isinstance(error, TrothError):
+        elif isinstance(error, TrothError):
+            self._tell(turn, TurnFailed(str(error), session=session))
+        elif error:
             _log.error("A turn hit a bug.", exc_info=error)
             self._tell(
                 turn,
@@ -194,6 +199,9 @@ class Engine:
             turn.done.set_result(turn.summary)
 
     def _tell(self, turn: Turn, event: Event) -> None:
+        if isinstance(event, TurnFailed) and not event.sequence:  # the turn could not record it itself
+            event.has_begun = turn.summary.trace is not None
+            record_failure(turn.summary.trace or turn.request.trace, event, self.settings)
         turn.summary.take(event)
         for listener in (*self._observers, turn.listener):
             try:

@@ -15,6 +15,7 @@ from troth.agent.window import Window
 from troth.base.events import Emit, FilesAttached, MemoryRecalled, Notice
 from troth.base.text import one_line
 from troth.memory.checks import episode_row
+from troth.memory.items import AN_AGENTS_KEY
 from troth.models.chat import AssistantMessage, ChatModel, UserMessage
 from troth.tools.memory import served
 from troth.tools.tool import Context
@@ -35,7 +36,9 @@ def take_in(
     workspace, setup = context.workspace, session.setup
     if setup.level != "student":
         turn = episode_row({"session": session.name, "speaker": "user", "text": words.text})
-        context.memory.record([turn._replace(workspace=session.workspace)])
+        context.memory.record(
+            [turn._replace(workspace=session.workspace, source=None if words.is_owners else AN_AGENTS_KEY)]
+        )
         setup.episode = context.episode = turn.id
         for proposal in proposed_rules(words.text, context):
             emit(proposal)

@@ -112,7 +112,11 @@ class Loop:
                     self._emit(
                         Notice("The server cut the reply off, at a length limit or a filter.", "warning")
                     )
-                return None if self._steering.has_correction() else AssistantReply(message.text)
+                return (
+                    None
+                    if self._steering.has_correction()
+                    else AssistantReply(message.text, completion.cut_off)
+                )
 
     def _batches(self, resting: set[str]) -> list[list[ToolSpec]]:
         """Where a grammar applies, it leaves out the `resting` tools for this one step."""

@@ -29,6 +29,7 @@ class TurnRequest:
 
     session: str
     text: str | None = None
+    trace: str | None = None  # of a new turn, where the caller must know it beforehand
     material: str = ""
     instructions: str = ""  # from the calling program
     is_owners: bool = True
@@ -68,14 +69,18 @@ def open_session(
         return stored, workspace
     prefix = build_prefix(registry, Tables(database, request.bank), str(workspace.root))
     prefix = msgspec.structs.replace(prefix, standing=Masker("", settings.keys).mask(prefix.standing))
-    return Session(sessions, request.session, str(workspace.root), prefix, setup, request.bank), workspace
+    return Session(
+        sessions, request.session, str(workspace.root), prefix, setup, request.bank, request.is_owners
+    ), workspace
 
 
-def create_session(name: str, folder: str, bank: str, settings: Settings, database: Database) -> None:
+def create_session(
+    name: str, folder: str, bank: str, settings: Settings, database: Database, is_owners: bool = True
+) -> None:
     """One with no turn yet. A session of that name stays as it is."""
     with database.transaction():
         if SessionStore(database).info(name) is None:
-            request = TurnRequest(session=name, text="", folder=folder, bank=bank)
+            request = TurnRequest(session=name, text="", folder=folder, bank=bank, is_owners=is_owners)
             open_session(request, settings, database, Registry())[0].save()
 
 
@@ -86,8 +91,8 @@ def _setup(request: TurnRequest, settings: Settings, stored: Session | None, wor
         return Setup(
             added_folders=added,
             level=request.level or current_level(settings),
-            max_steps=settings.max_steps,
-            turn=new_id("t"),
+            max_steps=request.max_steps or settings.max_steps,
+            turn=request.trace or new_id("t"),
             unsent=stored.setup.unsent if stored else [],
             described=stored.setup.described if stored else [],
             instructions=stored.setup.instructions if stored else "",

@@ -65,8 +65,10 @@ class Session:
         prefix: Prefix,
         setup: Setup,
         bank: str = AGENTS_BANK,
+        is_owners: bool = True,
     ) -> None:
         self.bank = bank
+        self.is_owners = is_owners
         self._store = store
         self.name = name
         self.workspace = workspace
@@ -87,11 +89,11 @@ class Session:
             msgspec.json.decode(row.prefix, type=Prefix),
             msgspec.json.decode(row.setup, type=Setup),
         )
-        return cls(store, name, row.workspace, prefix, setup, row.bank)
+        return cls(store, name, row.workspace, prefix, setup, row.bank, row.is_owners)
 
     def save(self) -> None:
         prefix, setup = (msgspec.json.encode(part).decode() for part in (self.prefix, self.setup))
-        self._store.save(SessionRow(self.name, self.workspace, prefix, setup, self.bank))
+        self._store.save(SessionRow(self.name, self.workspace, prefix, setup, self.bank, self.is_owners))
 
     def append(self, message: Message) -> None:
         for call in message.calls if isinstance(message, AssistantMessage) else ():

@@ -2,15 +2,17 @@
 
 import difflib
 import json
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 import msgspec
 
 from troth.agent.prompt import build_prefix
 from troth.agent.session import Prefix, Session
-from troth.base.errors import UsageError
+from troth.base.errors import StoreError, UsageError
 from troth.base.events import (
     ApprovalRequested,
+    AssistantReply,
     Emit,
     Event,
     ModelCall,
@@ -20,7 +22,8 @@ from troth.base.events import (
     TurnFailed,
 )
 from troth.base.masking import Masker
-from troth.base.text import one_line
+from troth.base.settings import Settings
+from troth.base.text import new_id, one_line
 from troth.memory.tables import Tables
 from troth.store.database import Database
 from troth.store.sessions import SessionStore
@@ -38,6 +41,8 @@ class Recorder:
 
     def __call__(self, event: Event) -> None:
         event.session = self._session
+        if isinstance(event, AssistantReply | ApprovalRequested | TurnFailed):
+            event.trace = self._turn
         if not isinstance(event, TextDelta | Progress):
             fields = msgspec.to_builtins(event)
             stored = (
@@ -57,6 +62,18 @@ class Recorder:
         status = "waiting" if isinstance(event, ApprovalRequested) else "replied"
         self._traces.set_status(self._turn, event.reason if isinstance(event, TurnFailed) else status)
         self(event)
+
+
+def record_failure(trace: str | None, event: TurnFailed, settings: Settings) -> None:
+    """Where the store can take it, so that whoever follows the events hears of this turn's end too."""
+    with suppress(StoreError), closing(Database(settings.database, must_exist=True)) as database:
+        traces = TraceStore(database)
+        if trace and SessionStore(database).info(event.session):
+            recorder = Recorder(
+                traces, event.session, trace, Masker(new_id(""), settings.keys), lambda event: None
+            )
+            recorder.begin(None if traces.get(trace) else "")
+            recorder.end(event)
 
 
 class ReplayedStep(NamedTuple):

@@ -139,8 +139,9 @@ class _Turn:
             with self._database.transaction():
                 take_in(unsent.pop(0), self._recalled, session, model, context, self._emit)
                 session.save()
-        for message in session.messages:
-            if isinstance(message, UserMessage) and message.is_owners:
+        spoken = [message for message in session.messages if isinstance(message, UserMessage)]
+        for message in spoken if spoken and spoken[-1].is_owners else ():
+            if message.is_owners:
                 context.gate.named.take(context.masker.with_typed(message.text), context.workspace)
 
     def _close_books(self) -> None:

@@ -73,6 +73,7 @@ class ApprovalRequested(Event, tag="approval_requested"):
     arguments: dict[str, Any]
     always: str  # what the answer "always" would cover; empty where it is not on offer
     preview: str = ""  # the exact diff or command
+    trace: str = ""
 
 
 class RuleProposed(Event, tag="rule_proposed"):
@@ -107,11 +108,15 @@ class Progress(Event, tag="progress"):
 
 class AssistantReply(Event, tag="assistant_reply"):
     text: str
+    is_cut_off: bool = False
+    trace: str = ""
 
 
 class TurnFailed(Event, tag="turn_failed"):
     error: str
     reason: Failure = "error"
+    has_begun: bool = True  # if not, this is the turn's only event
+    trace: str = ""
 
 
 Emit = Callable[[Event], None]

@@ -40,12 +40,12 @@ class _Request(msgspec.Struct):
     payload: Payload | None = None
 
 
-class _Start(msgspec.Struct, rename="camel"):
+class _Start(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     working_dir: str = "."
     session_id: str | None = None
 
 
-class _InSession(msgspec.Struct, rename="camel"):
+class _InSession(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     session_id: str
 
 
@@ -54,7 +54,7 @@ class _Message(_InSession):
     level: Level | None = None
 
 
-class _Answer(msgspec.Struct, rename="camel"):
+class _Answer(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     approval_id: str
     answer: Literal["once", "always", "no"]
 

@@ -19,7 +19,17 @@ from troth.memory.bank import Bank, Status
 from troth.memory.checks import Folder, Names, checked_filter, choice, episode_row, memory_row, whole_number
 from troth.memory.exporting import exported
 from troth.memory.forgetting import Copy, Forgetting
-from troth.memory.items import FORMATS, KINDS, NOT_ALL_EMBEDDED, STATUSES, Item, Link, Recalled, item_from
+from troth.memory.items import (
+    AN_AGENTS_KEY,
+    FORMATS,
+    KINDS,
+    NOT_ALL_EMBEDDED,
+    STATUSES,
+    Item,
+    Link,
+    Recalled,
+    item_from,
+)
 from troth.memory.parts import Parts
 from troth.memory.recall.traces import RecallTrace
 from troth.store.database import Database
@@ -74,10 +84,13 @@ class Memory:
 
     def record_many(self, turns: Iterable[Mapping[str, Any]]) -> list[Item]:
         """Keep all of the turns or, if one is wrong, none."""
+        return self._record(turns, source=None)
+
+    def _record(self, turns: Iterable[Mapping[str, Any]], source: str | None) -> list[Item]:
         rows = []
         for number, turn in enumerate(turns, 1):
             try:
-                rows.append(episode_row(turn))
+                rows.append(episode_row(turn)._replace(source=source))
             except UsageError as error:
                 raise UsageError(f"Turn {number}: {error} Nothing was recorded.") from None
         rows = self._bank.record(rows)
@@ -283,9 +296,12 @@ class SharedMemory(Memory):
             for row in reversed(self._bank.tables.items.matching(wanted, limit, before))
         ]
 
+    def record_relayed(self, turns: Iterable[Mapping[str, Any]]) -> list[Item]:
+        return self._record(turns, AN_AGENTS_KEY)
+
     def suggest(self, text: str, kind: str, **fields: Any) -> Item:
         """A program's statement, which never outweighs a person's."""
-        kept = self._bank.remember(memory_row(text, kind, origin="model", **fields))
+        kept = self._bank.remember(memory_row(text, kind, origin="model", source=AN_AGENTS_KEY, **fields))
         self._bank.follow_up([kept])
         return item_from(kept)
 

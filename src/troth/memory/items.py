@@ -19,6 +19,7 @@ NOT_ALL_EMBEDDED = (
     "That goes on by itself; `troth memory reindex` finishes it."
 )
 OUTCOMES = ("success", "failure")
+AN_AGENTS_KEY = "an agent's key"  # the source of words that may not be the owner's
 FORMATS = ("jsonl", "memory.md", "user.md")
 
 # "outside" rests on a web page or a command's output rather than on the user's words.
@@ -53,7 +54,7 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def is_users_word(self) -> bool:
-        return self.origin == "user" or self.use == "instruction"
+        return (self.origin == "user" and not self.source) or self.use == "instruction"
 
 
 class Hit(Item, frozen=True, kw_only=True):

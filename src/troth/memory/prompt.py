@@ -44,7 +44,7 @@ def memory_line(item: Item, width: int) -> str:
         is_reply = item.kind == "episode" and item.origin == "model"
         label = f"evidence, {'you said' if is_reply else _SOURCES[item.origin]}"
     details = [label, f"{item.at.astimezone():%Y-%m-%d}"]
-    details += [f"after reading {escaped(item.source, 80)}"] if item.source and not item.is_users_word else []
+    details += [f"source: {escaped(item.source, 80)}"] if item.source and not item.is_users_word else []
     details += [item.outcome] if item.outcome else []
     details += ["since changed"] * (item.status == "superseded") + [f"id {item.id}"]
     return f"- {shown_text(item, width)} ({', '.join(details)})"
@@ -65,7 +65,7 @@ def core_profile(tables: Tables, workspace: str | None) -> list[ItemRow]:
     return [
         row
         for row in tables.items.in_slots(CORE_PROFILE, CURRENT)
-        if row.status == "confirmed" or row.origin in ("user", "import")
+        if row.status == "confirmed" or (row.origin in ("user", "import") and not row.source)
         if workspace is None or row.workspace in (None, workspace)
     ]
 

@@ -11,6 +11,7 @@ CREATE TABLE sessions (
     prefix TEXT NOT NULL,
     setup TEXT NOT NULL,
     bank TEXT NOT NULL,
+    is_owners BOOLEAN NOT NULL,
     updated_at DOUBLE PRECISION NOT NULL,
     created_at DOUBLE PRECISION NOT NULL,
     transcript TEXT

@@ -14,19 +14,21 @@ class SessionRow(NamedTuple):
     prefix: str
     setup: str
     bank: str
+    is_owners: bool
 
 
 class SessionInfo(NamedTuple):
     name: str
     workspace: str
     bank: str
+    is_owners: bool
     created_at: float
     updated_at: float
     turns: int
     status: str | None  # of the newest turn
 
 
-_INFO = """SELECT name, workspace, bank, created_at, updated_at,
+_INFO = """SELECT name, workspace, bank, is_owners, created_at, updated_at,
            (SELECT COUNT(*) FROM turns WHERE session = name),
            (SELECT status FROM turns WHERE session = name ORDER BY started_at DESC LIMIT 1) FROM sessions"""
 
@@ -75,7 +77,7 @@ class SessionStore:
     def save(self, row: SessionRow) -> None:
         """A session's prefix is written once and never changes."""
         self._database.rows(
-            """INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (name) DO UPDATE SET
+            """INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (name) DO UPDATE SET
                workspace = excluded.workspace, setup = excluded.setup, updated_at = excluded.updated_at""",
             *row,
             *[time.time()] * 2,

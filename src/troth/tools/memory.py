@@ -23,8 +23,11 @@ def remember(context: Context, text: str) -> Output:
     """Save one lasting fact or preference for later sessions."""
     if holds_secret(text):
         raise ToolError("Not saved: memory is no place for a password or a key. Suggest a password manager.")
-    asked = turn.text if (turn := context.memory.tables.items.get(context.episode or "")) else ""
-    origin, source = ("model", None) if rests_on(text, asked) else context.gate.provenance.attribution()
+    turn = context.memory.tables.items.get(context.episode or "")
+    origin, source = (
+        ("model", None) if turn and rests_on(text, turn.text) else context.gate.provenance.attribution()
+    )
+    source = source or (turn.source if turn else None)
     row = context.memory.remember(
         memory_row(text, origin=origin, source=source, session=context.session), context.episode
     )

@@ -21,6 +21,7 @@ from troth.frontends.http.routes import (
 )
 from troth.frontends.http.service import Service
 
+_AS_JSON: dict[str, Any] = {"description": "An error", "content": {"application/json": {}}}
 _DESCRIPTION = "The events of GET /api/events also come over a WebSocket, at /api/events/ws."
 
 
@@ -40,10 +41,7 @@ def build_app(service: Service, host: str) -> ASGIApp:
         docs_url=None,  # both pages load scripts from other hosts
         redoc_url=None,
         redirect_slashes=False,
-        responses={
-            "4XX": {"model": Failure, "description": "Refused"},
-            "5XX": {"model": Failure, "description": "Failed"},
-        },
+        responses={"4XX": {"model": Failure, **_AS_JSON}, "5XX": {"model": Failure, **_AS_JSON}},
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )

@@ -70,19 +70,19 @@ class Service:
         return found
 
     def session_to_drive(self, key: Key, name: str) -> SessionInfo:
-        """Otherwise an agent's key could work in any folder where the owner once did."""
+        """The owner's sessions may hold folders, paths and hosts that were opened to the owner alone."""
         session = self.session(key, name)
-        if key.role != "owner" and session.workspace != self.workspace:
+        if key.role != "owner" and (session.is_owners or session.workspace != self.workspace):
             raise Refusal(
-                403,
-                "That session works outside this server's folder, so it needs an owner's key.",
-                "forbidden",
+                403, "That session is the owner's, or works in another folder. Make a new one.", "forbidden"
             )
         return session
 
     def open_session(self, key: Key, name: str, bank: str, workspace: str | None = None) -> SessionInfo:
         if SessionStore(self.reader).info(name) is None:
-            create_session(name, workspace or self.workspace, bank, self.settings, self.writer)
+            create_session(
+                name, workspace or self.workspace, bank, self.settings, self.writer, key.role == "owner"
+            )
         return self.session_to_drive(key, name)
 
     def memory(self, bank: str) -> SharedMemory:

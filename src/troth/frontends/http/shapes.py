@@ -12,6 +12,8 @@ from troth.base.events import ApprovalRequested, TurnFailed
 
 T = TypeVar("T")
 
+SESSION_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.:@ -]*$"
+
 Text = Annotated[str, Field(min_length=1, max_length=limits.MESSAGE_CHARS)]
 Label = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARS)]
 Limit = Annotated[int, Query(ge=1, le=500)]

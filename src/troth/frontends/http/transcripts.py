@@ -31,12 +31,10 @@ class Transcript(NamedTuple):
     history: list[UserMessage | AssistantMessage]
     prompt: str
 
-    def digest(self, key: str, bank: str, reply: str | None = None) -> str:
+    def digest(self, caller: list[str | None], reply: str | None = None) -> str:
         """Of the history; with a `reply`, of the history that the client will send next."""
-        newest = [] if reply is None else [self.prompt, reply]
-        return digest_of(
-            [key, bank, *(text.strip() for text in (*(each.text for each in self.history), *newest))]
-        )
+        texts = [*(each.text for each in self.history), *([] if reply is None else [self.prompt, reply])]
+        return digest_of([*caller, self.instructions, *map(str.strip, texts)])
 
 
 def read_transcript(messages: list[Message]) -> Transcript:

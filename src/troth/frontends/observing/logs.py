@@ -2,7 +2,10 @@
 
 import json
 import logging
-import sys
+import os
+import queue
+import threading
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from troth.base.events import Event, Notice, TurnFailed
@@ -14,6 +17,7 @@ _LOGGED = (
     *("session", "sequence", "trace", "id", "call", "tool", "status", "verification", "model", "seconds"),
     *("prompt_tokens", "cached_tokens", "completion_tokens", "cost"),
 )
+_LINES_WAITING = 5000
 _log = logging.getLogger("troth")
 
 
@@ -34,8 +38,33 @@ class _AsJson(logging.Formatter):
         return json.dumps(line)
 
 
+class _ToStderr(logging.Handler):
+    """Drops lines rather than hold up every turn, should nobody read them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: queue.Queue[str] = queue.Queue(_LINES_WAITING)
+        threading.Thread(target=self._write_all, daemon=True).start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(queue.Full):
+            self._lines.put_nowait(self.format(record))
+
+    def flush(self) -> None:
+        with self._lines.all_tasks_done:
+            self._lines.all_tasks_done.wait_for(lambda: not self._lines.unfinished_tasks, timeout=1)
+
+    def _write_all(self) -> None:
+        while True:
+            line = f"{self._lines.get()}\n".encode()
+            with suppress(OSError):
+                while line:
+                    line = line[os.write(2, line) :]
+            self._lines.task_done()
+
+
 def log_to_stderr(settings: Settings) -> None:
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _ToStderr()
     handler.setFormatter(_AsJson(Masker(new_id(""), settings.keys)))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     _log.setLevel(settings.log_level.upper())

@@ -85,5 +85,5 @@ class Metrics:
 
     def _end(self, event: events.Event, status: str) -> None:
         self._turns.labels(status).inc()
-        if event.sequence and (began := self._began.pop(event.session, None)):  # else it never began
+        if getattr(event, "has_begun", True) and (began := self._began.pop(event.session, None)):
             self._turn_seconds.observe(time.monotonic() - began)

@@ -91,7 +91,7 @@ class Spans:
 
     def _end_turn(self, current: _Open, event: events.Event) -> None:
         failure = event.reason if isinstance(event, events.TurnFailed) else None
-        if failure == "cancelled" and not event.sequence:  # a queued turn, not the one that runs
+        if not getattr(event, "has_begun", True):  # a queued turn, not the one that runs
             return
         for span in current.tools.values():
             _end(span, failure)

@@ -108,6 +108,7 @@ class Extraction:
                 session=episode.session,
                 speaker=episode.speaker,
                 ref=episode.ref,
+                source=episode.source,
                 tags=episode.tags,
                 workspace=episode.workspace if is_about_here(quote) else None,
                 is_extracted=True,

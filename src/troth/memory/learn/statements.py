@@ -122,6 +122,7 @@ class Statements:
             same,
             tags=tags and f"\n{tags}\n",
             is_extracted=same.is_extracted and row.is_extracted,
+            source=same.source and row.source,
             origin="user" if same.origin == "user" else row.origin,
             strength=same.strength + 1,
             certainty=max(same.certainty, min(0.99, (1 + same.certainty) / 2)),
@@ -141,12 +142,18 @@ class Statements:
     def _may_replace(self, later: ItemRow, earlier: ItemRow) -> bool:
         if not _claim(earlier).is_whole or (earlier.status == "confirmed" and later.status != "confirmed"):
             return False
-        is_as_sound = later.origin == earlier.origin and (earlier.source or not later.source)
-        if later.status == "confirmed" or later.origin in ("user", "import") or is_as_sound:
+        is_as_sound = later.origin in ("user", "import", earlier.origin) and (
+            earlier.source or not later.source
+        )
+        if later.status == "confirmed" or is_as_sound:
             return True
         # A model may have read it anywhere, so it outweighs a person only in that person's own words.
         sources = self._links.leaving([later.number], "source")
-        return later.origin == "model" and any(rests_on(later.text, link.quote) for link in sources)
+        return (
+            later.origin == "model"
+            and not later.source
+            and any(rests_on(later.text, link.quote) for link in sources)
+        )
 
     def _supersede(self, old: ItemRow, new: ItemRow) -> ItemRow:
         until = next((at for at in (new.at, _last_said(new)) if at >= old.at), time.time())

@@ -8,13 +8,16 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field, field_validator
 
 from troth.agent.opening import TurnRequest
+from troth.agent.session import Session
 from troth.base.errors import NotFound
+from troth.base.settings import LEVELS, Level
 from troth.frontends.http.errors import Refusal
 from troth.frontends.http.routes.sessions import QUEUED, run_turn
 from troth.frontends.http.service import Driver, Filter, Name, Owner, Reader, Served, Service, require
 from troth.frontends.http.shapes import Cursor, Given, Limit, Page, Shown, TurnResult, slice_of
 from troth.store import approvals as stored
 from troth.store.keys import Key
+from troth.store.sessions import SessionStore
 from troth.trust.approvals import Answer
 
 router = APIRouter(tags=["Approvals"])
@@ -79,7 +82,12 @@ async def answer_approval(
         raise Refusal(409, f"Approval {id} is no longer waiting: it is {approval.status}.", "answered")
     if body.answer == "always" and not approval.always:
         raise Refusal(400, "This kind of call asks every time. Allow it once instead.", "invalid", "answer")
-    wanted = TurnRequest(session=session.name, answer=(id, body.answer, key.name), bank=session.bank)
+    wanted = TurnRequest(
+        session=session.name,
+        answer=(id, body.answer, key.name),
+        bank=session.bank,
+        level=None if key.role == "owner" else _capped(service, session.name),
+    )
     return await run_turn(wanted, body.wait, service, request, response)
 
 
@@ -93,6 +101,11 @@ def list_grants(service: Served, _: Owner, cursor: Cursor = None, limit: Limit =
 def revoke_grant(id: Name, service: Served, _: Owner) -> None:
     if not stored.ApprovalStore(service.writer).revoke(id):
         raise NotFound("There is no such grant. GET /api/grants lists them.")
+
+
+def _capped(service: Service, name: str) -> Level:
+    session = Session.load(SessionStore(service.reader), name)
+    return min(session.setup.level if session else service.level, service.level, key=LEVELS.index)
 
 
 def _found(service: Service, key: Key, id: str) -> stored.Approval:

@@ -16,10 +16,10 @@ from troth.agent.opening import TurnRequest
 from troth.base import limits
 from troth.base.errors import NotFound
 from troth.base.events import ApprovalRequested, AssistantReply, Event, ModelCall, TextDelta, TurnFailed
-from troth.base.text import new_id, required_text, well_formed
+from troth.base.text import new_id, well_formed
 from troth.frontends.http.errors import Refusal, refusal_for
 from troth.frontends.http.service import Driver, Name, Reader, Served, Service, bank_for
-from troth.frontends.http.shapes import TurnResult
+from troth.frontends.http.shapes import SESSION_NAME, TurnResult
 from troth.frontends.http.transcripts import Message, Transcript, read_transcript
 from troth.store.keys import Key
 from troth.store.sessions import SessionStore
@@ -29,6 +29,7 @@ router = APIRouter(tags=["OpenAI"])
 _MODEL = "troth"
 _SILENT_SECONDS = 10  # then a stream begins, or is kept alive, though there is no text yet
 _NO_RETRY = {"x-should-retry": "false"}  # OpenAI's clients would run the turn, and its changes, again
+_Session = Annotated[str | None, Header(pattern=SESSION_NAME, max_length=limits.NAME_CHARS)]
 _Named = Annotated[str | None, Header(min_length=1, max_length=limits.NAME_CHARS)]
 
 
@@ -49,6 +50,7 @@ class CompletionRequest(BaseModel):
     messages: list[Message] = Field(min_length=1, max_length=5000)
     stream: bool | None = None
     stream_options: StreamOptions | None = None
+    user: str | None = None
     n: Literal[1] | None = None
     tool_choice: Literal["auto", "none"] | None = None
     response_format: ResponseFormat | None = None
@@ -107,7 +109,7 @@ async def complete(
     request: Request,
     service: Served,
     key: Driver,
-    x_troth_session: _Named = None,
+    x_troth_session: _Session = None,
     x_troth_bank: _Named = None,
 ) -> Response:
     """One whole turn. X-Troth-Session names a stored session, whose own history then counts."""
@@ -160,14 +162,15 @@ class _Exchange:
             "model": well_formed(body.model),
         }
         self._is_stateless = True
+        self._caller = [key.id, bank, body.user and well_formed(body.user)]
+        self._may_use_tools = body.tool_choice != "none"
 
     def request(self, name: str | None) -> TurnRequest:
         """A history that troth gave goes on in its session, with its results, taint and prompt cache."""
         service, key, transcript = self._service, self._key, self._transcript
         self._is_stateless = name is None
         if name is None and transcript.history:
-            name = SessionStore(service.writer).claim_transcript(transcript.digest(key.id, self._bank))
-        name = name and required_text(name, "X-Troth-Session", limits.NAME_CHARS)
+            name = SessionStore(service.writer).claim_transcript(transcript.digest(self._caller))
         stored = service.open_session(key, name, self._bank) if name else None
         return TurnRequest(
             session=name or new_id("s"),
@@ -178,6 +181,7 @@ class _Exchange:
             folder=None if stored else service.workspace,
             bank=stored.bank if stored else self._bank,
             level=service.level,
+            tools=None if self._may_use_tools else [],
         )
 
     async def whole(self, turn: Summary) -> dict[str, Any]:
@@ -217,7 +221,7 @@ class _Exchange:
 
     async def _note(self, turn: Summary, reply: str) -> None:
         if self._is_stateless:
-            digest = self._transcript.digest(self._key.id, self._bank, well_formed(reply))
+            digest = self._transcript.digest(self._caller, well_formed(reply))
             await asyncio.to_thread(SessionStore(self._service.writer).set_transcript, turn.session, digest)
 
 
@@ -251,7 +255,7 @@ def _closing_words(turn: Summary) -> str:
 
 
 def _finish_reason(turn: Summary) -> Literal["stop", "length"]:
-    return "length" if turn.status == "failed" else "stop"
+    return "length" if turn.status == "failed" or getattr(turn.ending, "is_cut_off", False) else "stop"
 
 
 def _usage(turn: Summary) -> dict[str, Any]:

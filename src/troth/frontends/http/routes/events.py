@@ -94,7 +94,7 @@ async def _batches(
 
 
 async def _as_sse(start: int, batches: AsyncGenerator[list[dict[str, Any]], None]) -> AsyncIterator[str]:
-    yield f": following from {start}\n\n"
+    yield f"id: {start}\n\n"  # so that a client can resume before any event has come
     sent_at = time.monotonic()
     async with aclosing(batches):
         async for batch in batches:

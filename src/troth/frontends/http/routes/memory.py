@@ -168,10 +168,11 @@ def remember(body: NewMemory, memory: Bank, service: Served, key: Driver) -> obj
 
 
 @router.post("/api/memory/episodes", response_model=list[Item], status_code=201)
-def record(body: Episodes, memory: Bank, service: Served, _: Driver) -> object:
+def record(body: Episodes, memory: Bank, service: Served, key: Driver) -> object:
     """Keeps turns of a conversation that was held elsewhere: all of them, or none."""
     masker = Masker(new_id(""), service.settings.keys)
-    return memory.record_many(turn.model_dump() | {"text": masker.mask(turn.text)} for turn in body.turns)
+    keep = memory.record_many if key.role == "owner" else memory.record_relayed
+    return keep(turn.model_dump() | {"text": masker.mask(turn.text)} for turn in body.turns)
 
 
 @router.post("/api/memory/search", response_model=Hits)
@@ -215,7 +216,7 @@ def reject(id: Name, _: Owner, memory: Bank) -> object:
 
 
 @router.post("/api/memory/{id}/vote", response_model=Item)
-def vote(id: Name, body: Vote, _: Driver, memory: Bank) -> object:
+def vote(id: Name, body: Vote, _: Owner, memory: Bank) -> object:
     return memory.vote(id, up=body.up)
 
 

@@ -15,6 +15,7 @@ from troth.base.text import new_id, required_text
 from troth.frontends.http.errors import Refusal
 from troth.frontends.http.service import Driver, Name, Owner, Reader, Served, Service, bank_for, require
 from troth.frontends.http.shapes import (
+    SESSION_NAME,
     Cursor,
     Given,
     Label,
@@ -47,7 +48,7 @@ class Session(Shown):
 
 
 class NewSession(Given):
-    name: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@-]*$", max_length=limits.NAME_CHARS)
+    name: str | None = Field(None, pattern=SESSION_NAME, max_length=limits.NAME_CHARS)
     workspace: str | None = Field(None, max_length=4096, description="For an owner. Default: the server's.")
     bank: Label | None = None
 
@@ -166,4 +167,6 @@ async def run_turn(
     if waits:
         return TurnResult.of(await service.outcome(turn, request))
     response.status_code = 202
-    return TurnResult.model_validate({"session": wanted.session, "status": "queued"})
+    return TurnResult.model_validate(
+        {"session": wanted.session, "trace": turn.request.trace, "status": "queued"}
+    )
