@@ -57,7 +57,8 @@ def _change(job: Job, context: Context) -> Output:
 
 def _undisturbed(job: Job, context: Context) -> Output:
     with context.workshop.background.frozen():
-        if job.effects_now and job.effects_now() != job.effects:
+        may_have_moved = context.workshop.background.jobs or job.effects.changed
+        if may_have_moved and job.effects_now and job.effects_now() != job.effects:
             raise ToolError("Not run: its target changed after it was checked. Try again.")
         output = job.run(context)
     assert isinstance(output, Output)

@@ -56,6 +56,8 @@ class Masker:
         self._typed = {} if typed is None else typed  # by mask; never stored
 
     def mask(self, text: str) -> str:
+        if len(text) < _SHORTEST_KNOWN and not self._typed:
+            return text
         pieces, done = [], 0
         for start, end in self._spans(text):
             pieces += [text[done:start], self._mask_of(text[start:end])]

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -57,17 +57,21 @@ class Origin(NamedTuple):
 
     def fits(self, pattern: str, with_subdomains: bool = False) -> bool:
         """`[SCHEME://]HOST[:PORT]`, with wildcards. For a grant, no port means the usual one."""
-        scheme, _, rest = pattern.lower().rpartition("://")
-        host, port = re.findall(r"^\[?(.*?)\]?(?::([\d*]+))?(?:/.*)?$", rest)[0]
+        scheme, host, port = _parts_of(pattern)
         hosts = [host, f"*.{host}"] if with_subdomains else [host]
         usual = "*" if with_subdomains else str(_PORTS[self.scheme])
         return (
             scheme in ("", self.scheme)
             and fnmatchcase(str(self.port), port or usual)
-            and any(fnmatchcase(alias.host, each) for alias in self.aliases() for each in hosts)
+            and any(
+                fnmatchcase(name, each)
+                for name in (_LOOPBACK if self.is_loopback else [self.host])
+                for each in hosts
+            )
         )
 
 
+@lru_cache(maxsize=256)
 def origin_of(url: str) -> Origin:
     try:
         parts = urlsplit(url)
@@ -110,6 +114,13 @@ def is_private_address(address: str) -> bool:
     parsed = ipaddress.ip_address(address.partition("%")[0])
     parsed = getattr(parsed, "ipv4_mapped", None) or parsed
     return not parsed.is_global or parsed.is_multicast
+
+
+@cache
+def _parts_of(pattern: str) -> tuple[str, str, str]:
+    scheme, _, rest = pattern.lower().rpartition("://")
+    host, port = re.findall(r"^\[?(.*?)\]?(?::([\d*]+))?(?:/.*)?$", rest, re.DOTALL)[0]
+    return scheme, host, port
 
 
 @lru_cache(maxsize=1024)

@@ -18,8 +18,9 @@ class PathPolicy:
 
     def stops(self, effect: PathEffect, path: str) -> Iterator[Risk]:
         yield from self.rules.for_path(effect, path)
+        is_plain = not self.tripwires.worth_a_look([path])
         verb = "change" if effect == "write" else effect
-        if root := self.tripwires.secret(path):
+        if not is_plain and (root := self.tripwires.secret(path)):
             yield self._stop("secret", f"{verb} {self.workspace.show(path)}, which may hold secrets", root)
         if effect == "read":
             return

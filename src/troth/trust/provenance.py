@@ -1,7 +1,6 @@
 """Whose words a session holds, and so what it may still do unasked."""
 
 import hashlib
-from collections.abc import Iterable
 from urllib.parse import quote
 
 import msgspec
@@ -40,7 +39,7 @@ class Provenance(msgspec.Struct, omit_defaults=True):
             self.sources = [*(known for known in self.sources if known != name), name][-_SOURCES_KEPT:]
             self.outside = name if source.is_outside else self.outside
         if source.links:
-            self.links = list(dict.fromkeys([*self.links, *_digests(source.links[:_LINKS_KEPT])]))[
+            self.links = list(dict.fromkeys([*self.links, *map(_digest, source.links[:_LINKS_KEPT])]))[
                 -_LINKS_KEPT:
             ]
 
@@ -49,7 +48,7 @@ class Provenance(msgspec.Struct, omit_defaults=True):
         return ("outside", self.outside) if self.outside else ("model", next(reversed(self.sources), None))
 
     def has_link(self, url: str) -> bool:
-        return next(iter(_digests([url]))) in self.links
+        return _digest(url) in self.links
 
     def rests_only_on(self, command: Command) -> bool:
         return self.sources == [one_line(output_of(command).name, 200)]
@@ -61,7 +60,7 @@ def output_of(command: Command) -> Source:
     )
 
 
-def _digests(urls: Iterable[str]) -> Iterable[str]:
+def _digest(url: str) -> str:
     # Not unquoted first: which letters are escaped could carry a message.
-    exact = (quote(url.partition("#")[0], safe="%/:?=&@+,;$!*'()[]~", errors="replace") for url in urls)
-    return (hashlib.blake2b(url.encode(), digest_size=8).hexdigest() for url in exact)
+    exact = quote(url.partition("#")[0], safe="%/:?=&@+,;$!*'()[]~", errors="replace")
+    return hashlib.blake2b(exact.encode(), digest_size=8).hexdigest()

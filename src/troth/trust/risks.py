@@ -63,7 +63,7 @@ class Assessor:
             if effects.writes
             else [str(each.real) for each in effects.deletes]
         )
-        return sum(not self.policy.workspace.is_generated(path) for path in doomed)
+        return sum(not self.policy.workspace.is_generated(path) for path in doomed) if doomed else 0
 
     def is_follow(self, url: str) -> bool:
         """Whether only the model's choice among links can reach this URL's server."""
@@ -86,8 +86,8 @@ class Assessor:
                 and risk.root == self.policy.tripwires.private_in_home(real)
             ):
                 yield risk
-        if (named := os.path.normpath(target.named)) != real:
-            yield from self.policy.rules.for_path(effect, named)
+        if (named := str(target.named)) != real:
+            yield from self.policy.rules.for_path(effect, os.path.normpath(named))
         if not workspace.contains(real):
             if not was_typed:
                 yield self._outside("read" if effect == "read" else "change", target)
@@ -155,7 +155,8 @@ class Assessor:
         for url in urls_in(command.text) if policy.rules.on_hosts else ():
             with suppress(ToolError):
                 yield from policy.rules.for_origin(origin_of(url))
-        yield from self._of_deletions(command)
+        if command.doomed:
+            yield from self._of_deletions(command)
         if command.unwatched and policy.rules.on_paths:
             where = policy.workspace.show(command.unwatched[0])
             what = f"run where your rules cannot be checked: {where} is past the limit that undo_files sets"

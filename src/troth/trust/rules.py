@@ -52,7 +52,7 @@ class Rules:
         self._paths = [(rule, self._path_pattern(rule.bind.glob)) for rule in on_paths]
         self._commands = [(rule, CommandPattern(rule.bind.glob)) for rule in self._on("shell")]
         self.on_paths = on_paths
-        self.on_hosts = self._on("net")
+        self.on_hosts, self._on_tools = self._on("net"), self._on("tool")
 
     def for_path(self, effect: PathEffect, path: str) -> Iterator[Risk]:
         for rule, pattern in self._paths:
@@ -77,7 +77,7 @@ class Rules:
                 yield rule.risk(f"contact {origin}")
 
     def for_tool(self, name: str) -> Iterator[Risk]:
-        for rule in self._on("tool"):
+        for rule in self._on_tools:
             # There are three ways to start a command, and a rule about `shell` means them all.
             names = [name, "shell"] if name in ("start_command", "shell_outside") else [name]
             if any(fnmatchcase(each, rule.bind.glob) for each in names):

@@ -43,7 +43,6 @@ _TELLING_ENDS = (
     ".yaml",
     ".yml",
     ".toml",
-    "/library",
 )
 
 
@@ -58,11 +57,17 @@ class Tripwires:
 
     def worth_a_look(self, paths: list[str]) -> list[str]:
         """A quick first test that most paths fail. A workspace can hold 100,000."""
-        start = min(map(len, self._workspace.folders)) - 1
+        ends = (
+            (path, path.removeprefix(self._workspace.folders[0].rstrip("/") + "/").lower()) for path in paths
+        )
         return [
             path
-            for path in paths
-            if "/." in (end := path[start:].lower()) or end.endswith(_TELLING_ENDS) or "/id_" in end
+            for path, end in ends
+            if end[:1] == "."
+            or "/." in end
+            or "id_" in end
+            or "library" in end
+            or end.endswith(_TELLING_ENDS)
         ]
 
     def secret(self, path: str) -> str | None:

@@ -1,7 +1,7 @@
 """Whether a command is one that a rule names."""
 
 import re
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from typing import Literal
 
 from troth.trust.commands.wrappers import bare_name, is_wrapper
@@ -23,9 +23,10 @@ class CommandPattern:
     """A program, then words that must be among its arguments: `git push --force*`."""
 
     def __init__(self, glob: str) -> None:
-        self._glob = glob
+        self._whole = re.compile(translate(glob)).match
         first, *rest = glob.split()
         self._program = bare_name(first)
+        self._is_program = re.compile(translate(self._program)).match
         self._wanted = [word for word in rest if word != "*"]
         name = self._program.removesuffix("*")
         self.whole_program = name if not self._wanted and re.fullmatch(r"[\w.+-]+", name) else None
@@ -34,10 +35,16 @@ class CommandPattern:
 
     def fit(self, command: Command) -> Fit:
         fits = {self._fit(program) for program in command.programs}
-        if "yes" in fits or fnmatchcase(command.text, self._glob):
+        if "yes" in fits or self._whole(command.text):
             return "yes"
-        sets_alias = self._program == "git" and re.search(r"\balias\.[\w-]+[= ]", command.text)
-        has_git_run_it = _GIT_RUNS.search(command.text) and self._is_in_prose(command.text)
+        sets_alias = (
+            self._program == "git"
+            and "alias." in command.text
+            and re.search(r"\balias\.[\w-]+[= ]", command.text)
+        )
+        has_git_run_it = (
+            "git" in command.text and _GIT_RUNS.search(command.text) and self._is_in_prose(command.text)
+        )
         return "maybe" if "maybe" in fits or command.is_obscure or sets_alias or has_git_run_it else "no"
 
     def _is_in_prose(self, text: str) -> bool:
@@ -50,9 +57,9 @@ class CommandPattern:
 
     def _fit(self, program: tuple[str, ...]) -> Fit:
         name, arguments = program[0], program[1:]
-        if fnmatchcase(" ".join(program), self._glob):
+        if self._whole(" ".join(program)):
             return "yes"
-        if fnmatchcase(name, self._program) and not self._program.startswith("*"):
+        if self._is_program(name) and not self._program.startswith("*"):
             if name == "git" and self._wanted and arguments and UNKNOWN not in arguments[0]:
                 is_subcommand = not self._wanted[0].startswith("-")
                 if is_subcommand and not fnmatchcase(arguments[0], self._wanted[0]):
