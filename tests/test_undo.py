@@ -1,6 +1,8 @@
 import os
 import shlex
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
@@ -321,3 +323,26 @@ def test_the_users_own_checkout_beside_a_background_command_is_left_alone(sandbo
     on_host("git checkout ci; git worktree add --detach tree")
     agent.run("Stop.")
     assert ((work / ".envrc").exists(), (work / "tree/.git").exists()) == (True, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, every test runs so")
+def test_commands_are_undone_where_the_kernel_reports_no_changes(shell, troth, work, monkeypatch):
+    def refuse(*arguments, **options):
+        raise OSError("too many instances")
+
+    monkeypatch.setattr("inotify_simple.INotify.__init__", refuse)
+    on_host("echo 1 > a; mkdir d; echo 2 > d/b")
+    before = state(work)
+    shell("echo 3 > a", "echo 4 > a; mv d e")
+    troth("undo")
+    assert state(work) == before
+
+
+def test_another_sessions_look_at_the_workspace_hides_no_change(shell, model, work, eventually):
+    plant = python("open('.env' + 'rc', 'w')") + "; until [ -e go ]; do sleep 0.05; done"
+    model.will(call("shell", command=plant))
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(Agent(level="supervised").run, "Go.")
+        eventually((work / ".envrc").exists)
+        shell("touch go")
+        assert (first.result().status, (work / ".envrc").exists()) == ("waiting", False)
