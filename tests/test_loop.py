@@ -94,7 +94,7 @@ def test_the_same_failure_after_each_new_change_is_no_loop(model):
         (call("append_file", path="f", content=str(n)), call("shell", command="false")) for n in range(6)
     ]
     model.will(*(step for pair in steps for step in pair), "Gave up.")
-    assert Agent(level="autonomous").run("Fix it.").text == "Gave up."
+    assert Agent(approve=lambda request: "once").run("Fix it.").text == "Gave up."
     assert "repeating" not in json.dumps(model.requests[-1])
 
 
