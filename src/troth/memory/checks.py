@@ -20,6 +20,7 @@ Folder = str | os.PathLike[str] | None
 ASSISTANTS = ("assistant", "ai", "bot", "model")
 USERS = ("user", "human", "me")
 MACHINES = ("system", "developer", "tool", "function", "outcome")
+_RUN_TAGS = ("runtime:", "model:", "provider:", "task:")
 _TURN_KEYS = ("session", "speaker", "text", "at", "ref", "outcome", "tags")
 
 
@@ -100,6 +101,16 @@ def timestamp(at: object, what: str) -> float | None:
 def tag_column(tags: Names) -> str:
     checked = _tags(tags)
     return "\n".join(["", *checked, ""]) if checked else ""
+
+
+def run_tags(**names: str | None) -> list[str]:
+    """For runtime, model, provider and task."""
+    return [one_line(f"{what}:{name}", limits.NAME_CHARS) for what, name in names.items() if name]
+
+
+def topic_tags(column: str) -> list[str]:
+    """Without those that only say which run wrote it."""
+    return [tag for tag in column.split("\n") if tag and not tag.startswith(_RUN_TAGS)]
 
 
 def _shared_fields(given: Mapping[str, Any]) -> dict[str, Any]:

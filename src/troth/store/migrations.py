@@ -205,6 +205,8 @@ CREATE TABLE recalls (
     body TEXT NOT NULL
 );
 CREATE INDEX recalls_by_time ON recalls (bank, at);
+
+CREATE TABLE taken_in (bank INTEGER NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (bank, digest));
 """
 
 # All of this can be rebuilt from the items.

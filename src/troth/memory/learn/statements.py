@@ -3,7 +3,9 @@
 import time
 from collections.abc import Sequence
 
+from troth.base import limits
 from troth.memory.binds import merged
+from troth.memory.checks import tag_column, topic_tags
 from troth.memory.items import CURRENT
 from troth.memory.learn.claims import Claim, claim_of
 from troth.memory.learn.sources import rests_on, update_turns
@@ -83,6 +85,11 @@ class Statements:
                 )
         return self._set_status(row, status="rejected")
 
+    def outdate(self, row: ItemRow) -> ItemRow:
+        """It stays in dated history. Unlike a rejected one, it can be stated again."""
+        self._drop_conflicts(row)
+        return self._set_status(row, status="superseded", until=time.time())
+
     def reword(self, row: ItemRow, text: str, kind: str) -> ItemRow:
         new = with_claim(row._replace(text=text, kind=kind, fingerprint=None, slot=None))
         if new.fingerprint != row.fingerprint:
@@ -117,10 +124,10 @@ class Statements:
             update_turns(self._tables, same)
         if same.status == "rejected" or not (is_own_word and is_new_source):
             return same
-        tags = "\n".join(dict.fromkeys(filter(None, (same.tags + row.tags).split("\n"))))
+        tags = list(dict.fromkeys(filter(None, [*same.tags.split("\n"), *topic_tags(row.tags)])))
         return self._items.change(
             same,
-            tags=tags and f"\n{tags}\n",
+            tags=tag_column(tags[: limits.TAGS]),
             is_extracted=same.is_extracted and row.is_extracted,
             source=same.source and row.source,
             origin="user" if same.origin == "user" else row.origin,
@@ -131,12 +138,12 @@ class Statements:
 
     def _in_slot(self, row: ItemRow, statuses: Sequence[str]) -> list[ItemRow]:
         """Those of the same workspace. Two memories with tags, but none in common, are about two things."""
-        held, tags = self._items.in_slots([row.slot], statuses) if row.slot else [], set(row.tags.split())
+        held, tags = self._items.in_slots([row.slot], statuses) if row.slot else [], _topics(row)
         return [
             other
             for other in held
             if other.number != row.number and other.workspace == row.workspace
-            if not (tags and other.tags and tags.isdisjoint(other.tags.split()))
+            if not (tags and _topics(other) and tags.isdisjoint(_topics(other)))
         ]
 
     def _may_replace(self, later: ItemRow, earlier: ItemRow) -> bool:
@@ -184,6 +191,10 @@ class Statements:
 
 def _claim(row: ItemRow) -> Claim:
     return claim_of(row.text, row.speaker)
+
+
+def _topics(row: ItemRow) -> set[str]:
+    return {word for tag in topic_tags(row.tags) for word in tag.split()}
 
 
 def _last_said(row: ItemRow) -> float:

@@ -5,7 +5,7 @@ import struct
 import zlib
 from enum import IntFlag
 
-from troth.memory.checks import ASSISTANTS, USERS
+from troth.memory.checks import ASSISTANTS, USERS, topic_tags
 from troth.memory.terms import index_terms
 from troth.store.items import ItemRow
 
@@ -63,7 +63,7 @@ def speaker_id(speaker: str | None) -> int:
 def index_entry(row: ItemRow, vectors: bytes | None = None) -> tuple[int, bytes, str]:
     terms = index_terms(row.text)
     topic = _TOPIC_WORDS.get((row.slot or "").rpartition("|")[2], "")
-    labels = index_terms(f"{topic} {row.tags}") if topic or row.tags else []
+    labels = index_terms(" ".join([topic, *topic_tags(row.tags)])) if topic or row.tags else []
     return row.number, entry_of(row, vectors), f" {' '.join(terms + labels)} "
 
 
