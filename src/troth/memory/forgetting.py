@@ -23,16 +23,19 @@ _LABELS = ("speaker", "session", "ref", "tags", "workspace", "document", "part",
 
 
 class Copy(msgspec.Struct, frozen=True):
-    place: str  # memory, episode, recall trace, session, trace or snapshot
+    place: str  # memory, episode, recall trace, OB1 details, session, trace or snapshot
     id: str
     text: str
 
 
 class Forgetting:
     def __init__(self, tables: Tables, settings: Settings) -> None:
+        from troth.memory.ob1.copies import Ob1Copies  # here, for a quick start
+
         self._tables = tables
         is_agents = tables.bank == AGENTS_BANK and _same_file(tables.database.location, settings.database)
         self._state_folder = settings.home if is_agents else None
+        self._ob1 = Ob1Copies(tables)
         self._touched: set[str] = set()  # ids
 
     def erase(self, ids: Iterable[str]) -> None:
@@ -63,6 +66,7 @@ class Forgetting:
         found += [
             ("recall trace", id, "") for id, body in tables.recalls.every() if pattern.search(_query_of(body))
         ]
+        found += self._ob1.find(pattern)
         found += CopyStore(tables.database, tables.bank, text).find()
         return [Copy(place, id, _around(pattern, holder)) for place, id, holder in dict.fromkeys(found)]
 
@@ -76,6 +80,7 @@ class Forgetting:
                 if row := tables.items.with_number(held.number):  # unless it went with an earlier one
                     self._erase_from(row, pattern)
             self._drop_traces([text])
+            self._ob1.erase_from_details(pattern)
             CopyStore(tables.database, tables.bank, text).remove()
             return found
 
@@ -171,6 +176,7 @@ class Forgetting:
             has_hit = any(rank["id"] in self._touched for rank in trace["ranks"])
             if has_hit or any(pattern.search(trace["query"]) for pattern in patterns):
                 self._tables.recalls.delete(id)
+        self._ob1.drop_traces(patterns)
 
 
 def _specific(text: str) -> str:

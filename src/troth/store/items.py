@@ -50,6 +50,7 @@ class Filter(NamedTuple):
     as_of: float | None = None
     workspace: str | None = None
     unprompted_for: str | None = None  # only what may enter this session's prompt unasked
+    also: tuple[str, Sequence[Any]] | None = None  # a test and its values, made by another store
 
 
 _WRITTEN = ItemRow._fields[:-1]
@@ -68,6 +69,16 @@ def bank_number(database: Database, name: str) -> int:
     if database.value(find, name) is None:
         database.rows("INSERT INTO banks (name) VALUES (?) ON CONFLICT DO NOTHING", name)
     return int(database.value(find, name))
+
+
+def has_bank_named(database: Database, name: str) -> bool:
+    return database.value("SELECT 1 FROM banks WHERE name = ?", name) is not None
+
+
+def bank_of_item(database: Database, number: int) -> str | None:
+    sql = "SELECT name FROM items JOIN banks ON banks.number = bank WHERE items.number = ?"
+    name: str | None = database.value(sql, number)
+    return name
 
 
 def bank_names(database: Database) -> list[str]:
@@ -211,4 +222,6 @@ def _condition(wanted: Filter) -> tuple[str, list[Any]]:
         unasked = """(status = 'confirmed' OR status = 'pending' AND origin <> 'outside'
                       AND (origin <> 'model' OR kind <> 'episode')) AND COALESCE(session, '') <> ?"""
         tests.append((unasked, [wanted.unprompted_for]))
+    if wanted.also:
+        tests.append(wanted.also)
     return " AND ".join(test for test, _ in tests), [value for _, values in tests for value in values]

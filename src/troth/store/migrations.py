@@ -209,6 +209,36 @@ CREATE INDEX recalls_by_time ON recalls (bank, at);
 CREATE TABLE taken_in (bank INTEGER NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (bank, digest));
 """
 
+# What OB1's clients know of an item or a recall, beyond its own row.
+_OB1 = """
+CREATE TABLE ob1_memories (
+    item BIGINT PRIMARY KEY REFERENCES items ON DELETE CASCADE,
+    memory_type TEXT NOT NULL,
+    visibility TEXT NOT NULL,
+    project TEXT,
+    channel TEXT,
+    mark TEXT,
+    is_accepted BOOLEAN NOT NULL,
+    stale_after DOUBLE PRECISION,
+    body TEXT NOT NULL
+);
+
+CREATE TABLE ob1_writes (
+    digest TEXT PRIMARY KEY,
+    item BIGINT NOT NULL REFERENCES items ON DELETE CASCADE,
+    task TEXT NOT NULL,
+    written_at DOUBLE PRECISION NOT NULL
+);
+CREATE INDEX ob1_writes_by_item ON ob1_writes (item);
+
+CREATE TABLE ob1_recalls (
+    id TEXT PRIMARY KEY,
+    recall TEXT NOT NULL UNIQUE REFERENCES recalls ON DELETE CASCADE,
+    workspace TEXT NOT NULL,
+    body TEXT NOT NULL
+);
+"""
+
 # All of this can be rebuilt from the items.
 KEYWORD_INDEX = """
 CREATE TABLE item_index (
@@ -228,7 +258,7 @@ INSERT INTO item_terms (item_terms, rank) VALUES ('secure-delete', 1), ('automer
 CREATE TABLE IF NOT EXISTS item_vectors (item INTEGER PRIMARY KEY, vectors BYTEA NOT NULL);
 """
 
-MIGRATIONS: tuple[str, ...] = (_SESSIONS, _TRUST, _MEMORY + KEYWORD_INDEX)
+MIGRATIONS: tuple[str, ...] = (_SESSIONS, _TRUST, _MEMORY + _OB1 + KEYWORD_INDEX)
 
 # A file of its own: it belongs to one machine, and can be far larger than all the rest.
 _SNAPSHOTS = """

@@ -5,6 +5,7 @@ import time
 from troth.store.database import Database
 
 _KEPT = 500
+NO_BANK = 0  # shared by the recalls from banks that do not exist
 
 
 class RecallStore:

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp
 from troth.base.version import VERSION
 from troth.frontends.http.errors import Failure, explain_errors
 from troth.frontends.http.guard import Guard
+from troth.frontends.http.ob1 import routes as ob1
 from troth.frontends.http.routes import (
     about,
     approvals,
@@ -47,7 +48,7 @@ def build_app(service: Service, host: str) -> ASGIApp:
     )
     app.state.service = service
     explain_errors(app)
-    for group in (completions, sessions, events, approvals, supervision, memory, traces, about):
+    for group in (completions, sessions, events, approvals, supervision, memory, traces, about, ob1):
         app.include_router(group.router)
     guarded = Guard(app, service, host)
     if origins := service.settings.serve_origins:

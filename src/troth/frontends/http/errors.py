@@ -1,4 +1,4 @@
-"""Every refusal, in OpenAI's shape."""
+"""Every refusal, in OpenAI's shape or, under /ob1/, in OB1's."""
 
 import logging
 
@@ -11,6 +11,8 @@ from starlette.responses import JSONResponse
 
 from troth.base.errors import Busy, NotFound, StoreError, TrothError, UsageError
 from troth.base.text import one_line, well_formed
+
+OB1_PREFIX = "/ob1"
 
 _TYPES = {
     401: "authentication_error",
@@ -51,8 +53,13 @@ class Refusal(TrothError):
             headers or {}
         )
 
-    def response(self) -> JSONResponse:
-        return JSONResponse(self.body, self.status, self._headers)
+    def response(self, path: str = "") -> JSONResponse:
+        body = {"error": self.body["error"]["message"]} if is_ob1(path) else self.body
+        return JSONResponse(body, self.status, self._headers)
+
+
+def is_ob1(path: str) -> bool:
+    return f"{path}/".startswith(f"{OB1_PREFIX}/")
 
 
 def refusal_for(error: BaseException, path: str = "") -> Refusal:
@@ -72,6 +79,8 @@ def refusal_for(error: BaseException, path: str = "") -> Refusal:
             "invalid",
             param or None,
         )
+    if isinstance(error, HTTPException) and is_ob1(path):
+        return Refusal(404, f"There is no such route. The endpoint ends in {OB1_PREFIX}; see docs/ob1.md.")
     if isinstance(error, HTTPException):
         hint = " /openapi.json lists the routes." * (error.status_code in (404, 405))
         return Refusal(error.status_code, f"{error.detail}.{hint}", headers=dict(error.headers or {}))
@@ -87,7 +96,8 @@ def refusal_for(error: BaseException, path: str = "") -> Refusal:
 
 def explain_errors(app: FastAPI) -> None:
     async def explain(connection: HTTPConnection, error: Exception) -> JSONResponse:
-        return refusal_for(error, connection.url.path).response()
+        path = connection.scope["path"]
+        return refusal_for(error, path).response(path)
 
     for kind in (TrothError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, explain)

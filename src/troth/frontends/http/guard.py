@@ -10,14 +10,14 @@ from contextlib import suppress
 from itertools import accumulate
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, QueryParams
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from troth.base import limits
 from troth.base.errors import TrothError
 from troth.base.network import is_loopback
-from troth.frontends.http.errors import Refusal, refusal_for
+from troth.frontends.http.errors import Refusal, is_ob1, refusal_for
 from troth.frontends.http.service import Service
 from troth.store.keys import Key
 
@@ -59,7 +59,7 @@ class Guard:
             if scope["type"] == "http":
                 receive = await _with_checked_body(headers, receive)
         except TrothError as error:
-            await refusal_for(error).response()(scope, receive, send_noted)
+            await refusal_for(error).response(scope["path"])(scope, receive, send_noted)
         else:
             await self._app(scope, receive, send_noted)
         finally:
@@ -69,14 +69,15 @@ class Guard:
         is_probe = scope["path"] == "/health/ready"
         if not is_probe:
             self._check_source(headers)
-        scheme, _, secret = headers.get("authorization", "").partition(" ")
-        key = self._service.keys.find(secret.strip()) if scheme.lower() == "bearer" else None
+        secret = _secret(scope, headers)
+        key = self._service.keys.find(secret) if secret else None
         if key:
             self._spend(key.id, self._settings.serve_rate)
             return key
         self._spend((scope.get("client") or ("",))[0], _WITHOUT_A_KEY_A_SECOND)
         if not is_probe:
-            message = "Send a key, as Authorization: Bearer KEY. `troth keys create` makes one."
+            header = "x-brain-key:" if is_ob1(scope["path"]) else "Authorization: Bearer"
+            message = f"Send a key, as {header} KEY. `troth keys create` makes one."
             raise Refusal(
                 401, f"That key is unknown or revoked. {message}" if secret else message, "invalid_api_key"
             )
@@ -130,6 +131,15 @@ class Guard:
                 "key": key and key.id,
             }
             _log.info("request", extra={"fields": fields})
+
+
+def _secret(scope: Scope, headers: Headers) -> str:
+    if is_ob1(scope["path"]) and (
+        secret := headers.get("x-brain-key") or QueryParams(scope["query_string"]).get("key")
+    ):
+        return secret
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
 
 
 async def _with_checked_body(headers: Headers, receive: Receive) -> Receive:

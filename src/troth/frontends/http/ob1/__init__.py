@@ -1,0 +1,1 @@
+"""OB1's agent-memory API, under /ob1/."""
