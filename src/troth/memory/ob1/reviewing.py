@@ -41,11 +41,8 @@ class Reviewing:
         if self._is_owner:
             return
         item, action = memory.item, self._request.action
-        if action == "confirm":
-            raise OwnersAct(
-                "Only an owner's key confirms a memory. Ask the user to run "
-                f"`troth memory confirm {item.id} --bank {self._tables.bank}`."
-            )
+        if action == "confirm":  # a model reads this, so it names no command that confirms
+            raise OwnersAct("Only an owner's key confirms a memory. Leave it for the user to review.")
         if action == "edit" and self._request.summary:  # clients show it in place of the text that is judged
             raise OwnersAct("Only an owner's key sets a summary. Send content alone.")
         is_open = item.status == "pending" or (item.status, action) == ("rejected", "reject")
