@@ -4,8 +4,10 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
+from hermes_home import HermesHome
 from hypothesis import HealthCheck, settings
 from loopback import Loopback
 from scripted import LlamaServer, OllamaServer, OpenAIServer, call
@@ -27,7 +29,7 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def isolated_user(tmp_path, monkeypatch):
     """No test sees the real user's state, or a server that it did not start."""
-    for name in [name for name in os.environ if name.startswith("TROTH_")]:
+    for name in [name for name in os.environ if name.startswith(("TROTH_", "HERMES_HOME"))]:
         monkeypatch.delenv(name)
     (tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
@@ -167,6 +169,33 @@ def start_server(model, serve, tmp_path):
 @pytest.fixture
 def server(start_server):
     return start_server("--api-key", OWNER)
+
+
+@pytest.fixture(scope="session")
+def hermes_programs():
+    """HERMES_VENV is a virtual environment with hermes-agent. `.ci/run` makes one."""
+    if not os.environ.get("HERMES_VENV"):
+        pytest.skip("set HERMES_VENV to test with the real Hermes")
+    return Path(os.environ["HERMES_VENV"], "bin")
+
+
+@pytest.fixture
+def new_hermes(hermes_programs, model, serve, tmp_path, troth, monkeypatch):
+    model.repeats_ids = False
+
+    def make(folder, *options):
+        home = serve(HermesHome(tmp_path / folder, hermes_programs, model.url))
+        monkeypatch.setenv("HERMES_HOME", str(home.path))
+        assert troth("hermes", "install", *options).returncode == 0
+        home.configure(timeout=60)  # a busy test machine must not look like a broken troth
+        return home
+
+    return make
+
+
+@pytest.fixture
+def hermes(new_hermes):
+    return new_hermes("hermes")
 
 
 @pytest.fixture

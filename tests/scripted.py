@@ -53,6 +53,7 @@ class Scripted(Loopback):
 
 class OpenAIServer(Scripted):
     chat_path = "/v1/chat/completions"
+    repeats_ids = True  # as some servers do, in every step
 
     def __init__(self):
         super().__init__()
@@ -61,8 +62,9 @@ class OpenAIServer(Scripted):
     def render(self, step):
         if isinstance(step, str):
             return streamed(*({"content": piece} for piece in in_pieces(step)))
+        stem = "call" if self.repeats_ids else f"call{len(self.received)}"
         deltas = [
-            fragment(json.dumps(each["arguments"]), each["name"], f"call_{index}", index)
+            fragment(json.dumps(each["arguments"]), each["name"], f"{stem}_{index}", index)
             for index, each in enumerate(step)
         ]
         return streamed(*deltas, finish="tool_calls")

@@ -13,11 +13,11 @@ OWNER = "an-owners-key"
 
 
 class Server:
-    def __init__(self, log, *arguments):
+    def __init__(self, log, *arguments, command="serve"):
         self._log = log
-        command = [sys.executable, "-m", "troth", "serve", "--port", "0", *map(str, arguments)]
+        words = [sys.executable, "-m", "troth", command, "--port", "0", *map(str, arguments)]
         with log.open("w") as file:
-            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=file)
+            self.process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stderr=file)
         while not (found := re.search(r" at (http://[^,]+),", self.log)):
             assert self.process.poll() is None, self.log
             time.sleep(0.02)

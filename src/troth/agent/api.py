@@ -10,7 +10,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from troth.agent.learning import IdleWork
 from troth.agent.opening import TurnRequest, budget_of, known_tools
 from troth.agent.turn import run_turn
 from troth.base import limits
@@ -18,6 +17,7 @@ from troth.base.errors import TrothError, UsageError
 from troth.base.events import ApprovalRequested, AssistantReply, Event, TurnFailed
 from troth.base.settings import Level, current_level, load_settings
 from troth.base.text import new_id, required_text
+from troth.memory.idle import IdleWork
 from troth.memory.parts import Parts
 from troth.store.database import Database
 from troth.trust.approvals import Answer, pending_approval

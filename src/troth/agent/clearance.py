@@ -11,6 +11,7 @@ from troth.base.events import Emit, MalformedCall
 from troth.base.threads import in_background
 from troth.models.chat import ToolCall, ToolResult
 from troth.store.approvals import Approval, Stage
+from troth.tools.memory import MEMORY_TOOLS
 from troth.tools.tool import Context, Output, Tool
 from troth.trust.approvals import Questions
 from troth.trust.audit import Audit, digest_of
@@ -19,7 +20,6 @@ from troth.trust.gate import Decision
 from troth.trust.receipts import Intent, Receipts
 
 _IN_DOUBT = Risk("in_doubt", "repeat a call whose outcome is unknown", stop="ask")
-_MEMORY_TOOLS = ("remember", "recall", "forget")
 
 
 class Assessment(NamedTuple):
@@ -74,7 +74,7 @@ class Clearance:
         self._gate.named.ports = context.workshop.background.ports()
         if answered := self._already_answered(call):
             return answered
-        if call.name not in _MEMORY_TOOLS:
+        if call.name not in MEMORY_TOOLS:
             arguments = context.masker.with_typed(arguments)
         with context.workshop.background.frozen():
             declared = tool.effects(context, **arguments)

@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from troth.agent.learning import IdleWork
 from troth.agent.opening import TurnRequest
 from troth.agent.trace import record_failure
 from troth.agent.turn import run_turn
@@ -28,6 +27,7 @@ from troth.base.events import (
 from troth.base.settings import Settings, current_level
 from troth.base.text import new_id
 from troth.base.threads import started
+from troth.memory.idle import IdleWork
 from troth.memory.parts import Parts
 from troth.trust.commands.workshop import Workshop
 

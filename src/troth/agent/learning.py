@@ -1,30 +1,21 @@
-"""What memory takes from a finished turn, and its work while the agent is idle. Neither can fail a turn."""
+"""What memory takes from a finished turn. It cannot fail the turn."""
 
 import logging
-import threading
 from collections.abc import Sequence
-from contextlib import closing
-from itertools import takewhile
 
 from troth.agent.session import Session, answered_calls
-from troth.base.errors import TrothError
 from troth.base.events import AssistantReply, Event, TurnFailed
 from troth.base.text import one_line
-from troth.memory.bank import Bank
 from troth.memory.checks import episode_row
 from troth.memory.items import Hit
-from troth.memory.parts import Parts
-from troth.memory.tables import AGENTS_BANK
 from troth.memory.terms import content_terms
 from troth.models.chat import ToolCall, UserMessage
-from troth.store.database import Database
 from troth.store.items import ItemRow
+from troth.tools.memory import MEMORY_TOOLS
 from troth.tools.tool import Context
 
-_IDLE_SECONDS = 3
 _STEPS_NOTED = 12
 _TARGETS = ("path", "source", "destination", "command", "url")
-_MEMORY_TOOLS = ("remember", "recall", "forget")
 
 _log = logging.getLogger("troth")
 
@@ -46,31 +37,6 @@ def learn_from_turn(
         memory.consolidate_some()
     except Exception as error:
         _log.warning("Memory could not take in this turn; its extraction stays queued. %s", error)
-
-
-class IdleWork:
-    """Starts a few seconds after a turn, so a one-shot run has left by then, and stops for the next turn."""
-
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._stop = threading.Event()
-
-    def start(self, banks: Sequence[str] = (AGENTS_BANK,)) -> None:
-        self._stop = threading.Event()
-        threading.Thread(target=self._run, args=[self._stop, banks], daemon=True).start()
-
-    def stop(self) -> None:
-        self._stop.set()
-
-    def _run(self, stop: threading.Event, banks: Sequence[str]) -> None:
-        if stop.wait(_IDLE_SECONDS):
-            return
-        try:
-            with closing(Database(self._parts.settings.database, must_exist=True)) as database:
-                for name in takewhile(lambda _: not stop.is_set(), banks):
-                    Bank(database, name, self._parts, lambda event: None).catch_up(lambda: not stop.is_set())
-        except TrothError as error:
-            _log.info("Idle work on memory stopped, and stays queued. %s", error)
 
 
 def _turn(session: Session, context: Context, speaker: str, text: str, outcome: str | None = None) -> ItemRow:
@@ -97,7 +63,7 @@ def _outcome(session: Session, context: Context, asked: str, ending: Event) -> I
     calls = [
         (context.registry.unwrap(call), result)
         for _, call, result in answered_calls(session.messages[start:])
-        if result.tool not in _MEMORY_TOOLS and result.status != "denied"
+        if result.tool not in MEMORY_TOOLS and result.status != "denied"
     ]
     latest = {call.name: result for call, result in calls}
     errors = [result.text.partition("\n")[0] for result in latest.values() if result.status == "error"]

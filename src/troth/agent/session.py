@@ -8,13 +8,13 @@ from contextlib import asynccontextmanager, suppress
 import filelock
 import msgspec
 
-from troth.base.errors import TrothError
+from troth.base.errors import TrothError, UsageError
 from troth.base.files import private_folder
 from troth.base.settings import Level, Settings
 from troth.base.text import new_id
 from troth.memory.tables import AGENTS_BANK
 from troth.models.chat import AssistantMessage, Message, ToolCall, ToolResult, ToolSpec, UserMessage
-from troth.store.sessions import SessionRow, SessionStore
+from troth.store.sessions import NO_WORKSPACE, SessionRow, SessionStore
 from troth.trust.provenance import Provenance
 
 _MESSAGE: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
@@ -85,6 +85,8 @@ class Session:
     def load(cls, store: SessionStore, name: str) -> "Session | None":
         if (row := store.get(name)) is None:
             return None
+        if row.workspace == NO_WORKSPACE:
+            raise UsageError(f"{name} only holds another agent's approvals. Use another session.")
         prefix, setup = (
             msgspec.json.decode(row.prefix, type=Prefix),
             msgspec.json.decode(row.setup, type=Setup),

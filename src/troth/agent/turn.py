@@ -13,7 +13,7 @@ from troth.agent.session import held
 from troth.agent.trace import Recorder
 from troth.agent.wiring import wire
 from troth.base.errors import StoreError, TrothError, UsageError, describe_os_error
-from troth.base.events import Emit, Notice, TurnFailed, TurnResumed, TurnStarted
+from troth.base.events import AssistantReply, Emit, Notice, TextDelta, TurnFailed, TurnResumed, TurnStarted
 from troth.base.masking import Masker
 from troth.base.threads import in_background
 from troth.memory.bank import Bank
@@ -23,8 +23,10 @@ from troth.models.connect import connect
 from troth.store.approvals import ApprovalStore
 from troth.store.database import Database
 from troth.store.runs import RunStore
+from troth.store.sessions import NO_WORKSPACE, SessionStore
 from troth.store.traces import TraceStore
 from troth.tools.registry import Registry
+from troth.trust.approvals import answer_guest
 from troth.trust.audit import digest_of
 from troth.trust.commands.workshop import Workshop
 
@@ -39,7 +41,13 @@ async def run_turn(request: TurnRequest, parts: Parts, workshop: Workshop, deliv
     try:
         async with held(settings, request.session):
             with closing(Database(settings.database)) as database:
-                await _Turn(request, parts, workshop, database, deliver).run()
+                stored = SessionStore(database).get(request.session) if request.answer else None
+                if request.answer and stored and stored.workspace == NO_WORKSPACE:
+                    remark = answer_guest(database, *request.answer)
+                    deliver(TextDelta(remark, session=request.session))
+                    deliver(AssistantReply(remark, session=request.session))
+                else:
+                    await _Turn(request, parts, workshop, database, deliver).run()
     except UsageError:
         raise
     except (TrothError, OSError) as error:

@@ -58,7 +58,7 @@ class Memory:
         bank = required_text(bank, "The bank's name", limits.NAME_CHARS)
         settings = load_settings(embedder=embedder, embedder_url=embedder_url, reranker=reranker)
         opened = Database(settings.database if database is None else os.fspath(database))
-        self._attach(Bank(opened, bank, Parts(settings), on_event or _log))
+        self._attach(Bank(opened, bank, Parts(settings), on_event or log_notice))
 
     def _attach(self, bank: Bank) -> None:
         self._bank, self._database = bank, bank.tables.database
@@ -276,7 +276,7 @@ class Memory:
     def _repair(self) -> None:
         try:
             with suppress(StoreError):  # closed or locked; the next recall starts again
-                quiet = Bank(self._database, self._bank.tables.bank, self._bank.parts, _log)
+                quiet = Bank(self._database, self._bank.tables.bank, self._bank.parts, log_notice)
                 quiet.embed_backlog(lambda: not self._closing.is_set())
         finally:
             self._repairing.release()
@@ -286,7 +286,8 @@ class SharedMemory(Memory):
     """For a server, whose banks share one database and one embedder."""
 
     def __init__(self, database: Database, bank: str, parts: Parts) -> None:
-        self._attach(Bank(database, bank, parts, _log))
+        self.bank = Bank(database, bank, parts, log_notice)
+        self._attach(self.bank)
 
     def page(self, status: Names, kind: Names, before: int, limit: int) -> list[tuple[int, Item]]:
         """Newest first, each with the number to go on from."""
@@ -306,7 +307,7 @@ class SharedMemory(Memory):
         return item_from(kept)
 
 
-def _log(event: Event) -> None:
+def log_notice(event: Event) -> None:
     if isinstance(event, Notice):
         logging.getLogger("troth").log(
             logging.WARNING if event.level == "warning" else logging.INFO, event.text

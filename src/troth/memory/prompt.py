@@ -83,6 +83,15 @@ def needed_lines(hits: Sequence[Hit], tokens: int) -> dict[str, str]:
     return {hit.id: lines[hit.id] for hit in sorted(hits, key=lambda hit: hit.at) if hit.id in lines}
 
 
+def recall_result(hits: Sequence[Hit]) -> tuple[str, Sequence[Hit]]:
+    """For a model that asked: the text, and the hits in it."""
+    if good := [hit for hit in hits if hit.confidence != "low"]:
+        return "\n".join(memory_line(hit, 1500) for hit in good), good
+    if not hits:
+        return "Nothing in memory matches.", []
+    return "\n".join(["No good match. The nearest:", *(memory_line(hit, 300) for hit in hits[:2])]), hits[:2]
+
+
 def tokens_in(text: str) -> int:
     return int(len(text.encode()) / _BYTES_PER_TOKEN) + 1
 

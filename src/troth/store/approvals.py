@@ -71,6 +71,9 @@ class ApprovalStore:
         sql = "UPDATE approvals SET status = 'lapsed' WHERE session = ? AND status = 'pending'"
         self._database.rows(sql, session)
 
+    def drop(self, session: str, before: float) -> None:
+        self._database.rows("DELETE FROM approvals WHERE session = ? AND asked_at < ?", session, before)
+
     def grant(self, workspace: str, kind: str) -> None:
         sql = "INSERT INTO grants VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
         self._database.rows(sql, new_id("g"), workspace, kind)

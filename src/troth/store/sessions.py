@@ -7,6 +7,8 @@ from typing import NamedTuple
 from troth.store.database import Database
 from troth.store.keys import IN_BANKS, Banks, bank_values
 
+NO_WORKSPACE = ""  # of a session that only holds the approvals of another agent's calls
+
 
 class SessionRow(NamedTuple):
     name: str
@@ -49,7 +51,10 @@ class SessionStore:
         return next((SessionInfo(*row) for row in self._database.rows(f"{_INFO} WHERE name = ?", name)), None)
 
     def newest(self, banks: Banks, before: float, limit: int) -> list[SessionInfo]:
-        sql = f"{_INFO} WHERE created_at < ? AND {IN_BANKS} ORDER BY created_at DESC LIMIT ?"
+        sql = (
+            f"{_INFO} WHERE workspace <> '' AND created_at < ? AND {IN_BANKS} ORDER BY created_at DESC "
+            "LIMIT ?"
+        )
         return [SessionInfo(*row) for row in self._database.rows(sql, before, *bank_values(banks), limit)]
 
     def delete(self, name: str) -> None:

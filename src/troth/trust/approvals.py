@@ -13,6 +13,7 @@ from troth.base.text import new_id, well_formed
 from troth.models.chat import ToolCall
 from troth.store.approvals import EVERY_WORKSPACE, Approval, ApprovalStore, Stage, Terms
 from troth.store.database import Database
+from troth.store.sessions import NO_WORKSPACE
 from troth.trust.audit import Audit
 from troth.trust.destinations import REGISTRIES
 from troth.trust.effects import Command, Effects, Risk, in_words
@@ -146,8 +147,7 @@ class Questions:
 
 
 def _names(command: Command) -> set[str]:
-    names = {" ".join(program[:2]) if program[0] == "git" else program[0] for program in command.programs}
-    return names - _HARMLESS or names
+    return command.names - _HARMLESS or command.names
 
 
 def pending_approval(database: Database, id: str) -> Approval:
@@ -171,3 +171,9 @@ def record_answer(database: Database, id: str, answer: Answer, by: str, workspac
         for kind in approval.terms.kinds if answer == "always" else ():
             approvals.grant(EVERY_WORKSPACE if kind == REGISTRIES else workspace, kind)
         Audit(database).add("answer", approval=id, answer=answer, by=by, shown=approval.terms.digest)
+
+
+def answer_guest(database: Database, id: str, answer: Answer, by: str) -> str:
+    """For a call of another agent, whose turn troth cannot carry on. Returns what to tell the person."""
+    record_answer(database, id, answer, by, NO_WORKSPACE)
+    return "Denied." if answer == "no" else "Allowed, once. Tell the agent to make the same call again."

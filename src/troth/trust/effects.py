@@ -32,6 +32,11 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
     unkept: tuple[str, ...] = ()  # in the workspace, but too large for undo
     unwatched: tuple[str, ...] = ()  # folders past the limit of files
 
+    @property
+    def names(self) -> set[str]:
+        """Of its programs; for git, with the subcommand."""
+        return {" ".join(program[:2]) if program[0] == "git" else program[0] for program in self.programs}
+
 
 class Effects(msgspec.Struct, frozen=True, kw_only=True):
     reads: tuple[Target, ...] = ()
@@ -41,6 +46,7 @@ class Effects(msgspec.Struct, frozen=True, kw_only=True):
     url: str | None = None
     memory: Literal["read", "write"] | None = None
     retires_confirmed: str | None = None  # the text of a confirmed memory
+    is_unknown: bool = False  # another program's tool, which may do anything
     resumes: bool = False  # it makes again the changes that the user has just agreed to keep
     match: Match = "high"  # how surely the call names its target
     doubt: str = ""  # why not surely, with the candidates
@@ -51,7 +57,8 @@ class Effects(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def changes_nothing(self) -> bool:
-        return not (self.changed or self.command is not None or self.memory == "write" or self.resumes)
+        acts = self.command is not None or self.is_unknown or self.resumes
+        return not (acts or self.changed or self.memory == "write")
 
 
 class Risk(NamedTuple):

@@ -28,6 +28,7 @@ Capability = Literal[
     "git_push",
     "deployment",
     "destructive_command",
+    "unknown_tool_side_effect",
 ]
 
 _LEASE_SECONDS = 900
@@ -200,8 +201,7 @@ def _closed(prefix: str) -> str:
 
 
 def _capabilities(effects: Effects) -> list[Capability]:
-    programs = effects.command.programs if effects.command else ()
-    names = [" ".join(program[:2]) if program[0] == "git" else program[0] for program in programs]
+    names = effects.command.names if effects.command else set()
     is_obscure = bool(effects.command and effects.command.is_obscure)  # it could be any of them
     needed: dict[Capability, object] = {
         "filesystem_write": effects.changed,
@@ -211,5 +211,6 @@ def _capabilities(effects: Effects) -> list[Capability]:
         "git_push": is_obscure or "git push" in names,
         "deployment": is_obscure or any(map(_DEPLOYERS.fullmatch, names)),
         "destructive_command": is_obscure or any(map(_DESTROYERS.fullmatch, names)),
+        "unknown_tool_side_effect": effects.is_unknown,
     }
     return [capability for capability, is_needed in needed.items() if is_needed]

@@ -26,8 +26,12 @@ _LONGEST_PATH = 4096
 
 
 class Workspace:
-    def __init__(self, root: str | Path, added: Sequence[str | Path], settings: Settings) -> None:
-        self.root = existing_folder(root)
+    def __init__(
+        self, root: str | Path, added: Sequence[str | Path], settings: Settings, is_here: bool = True
+    ) -> None:
+        """One that is not here belongs to a client of the server, and its files are not looked at."""
+        self.is_here = is_here
+        self.root = existing_folder(root) if is_here else Path(os.path.normpath(root))
         self.added = [existing_folder(folder) for folder in added]
         self.folders = [str(folder) for folder in (self.root, *self.added)]
         self.home = os.path.realpath(Path.home())
@@ -59,6 +63,9 @@ class Workspace:
         path = f"{real}/"
         starts = self._hidden_inside if path.startswith(self._starts[0]) else self._hidden_starts
         return path.casefold().startswith(starts)
+
+    def shows(self, real: str) -> bool:
+        return self.is_here and self.contains(real) and not self.hides(real)
 
     def inner(self, path: str) -> str:
         """From the workspace folder that holds it, with a leading slash; outside, all of it."""

@@ -10,7 +10,7 @@ import click
 
 from troth.base.errors import TrothError, UsageError, describe_os_error
 from troth.base.version import VERSION
-from troth.frontends.cli import approvals, doctor, keys, models, serving, trace, turns, undo
+from troth.frontends.cli import approvals, doctor, hermes, keys, models, serving, trace, turns, undo
 from troth.frontends.cli.memory.group import memory
 from troth.frontends.cli.output import FAILED, INTERRUPTED, WRONG_USAGE, tell
 from troth.frontends.cli.trust.group import trust
@@ -41,6 +41,8 @@ for command in (
     trace.trace,
     serving.serve,
     serving.sidecar,
+    serving.mcp,
+    hermes.hermes,
     keys.keys,
     doctor.doctor,
 ):

@@ -1,30 +1,47 @@
-"""`troth serve` and `troth sidecar`."""
+"""`troth serve`, `troth sidecar` and `troth mcp`."""
 
 import os
 import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import click
+from click.core import ParameterSource
 
+from troth.base import limits
 from troth.base.errors import UsageError
-from troth.base.settings import LEVELS, Level, load_settings
+from troth.base.settings import LEVELS, Level, Settings, load_settings
+from troth.base.text import required_text
 from troth.frontends.cli.asking import login_name
 from troth.frontends.cli.output import tell
 
 _ATTEMPTED_FILES = 16_384  # each turn holds about ten, and macOS starts with 256
+_ADDRESS_OPTIONS = (
+    click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on."),
+    click.option(
+        "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes a free one."
+    ),
+    click.option(
+        "--api-key",
+        metavar="KEY",
+        help="An owner's key, for this run. TROTH_SERVE_API_KEY keeps it out of `ps`.",
+    ),
+)
+
+
+def _address_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_ADDRESS_OPTIONS):
+        command = option(command)
+    return command
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes a free one."
-)
-@click.option(
-    "--api-key", metavar="KEY", help="An owner's key, for this run. TROTH_SERVE_API_KEY keeps it out of `ps`."
-)
+@_address_options
 @click.option(
     "--cwd", metavar="DIR", default=".", help="The workspace of new sessions. Default: this folder."
 )
@@ -37,10 +54,8 @@ def serve(host: str, port: int, api_key: str | None, cwd: str, level: Level | No
     from troth.frontends.http.server import run_server
     from troth.trust.workspace import existing_folder
 
-    if api_key is not None and not api_key.strip():
-        raise UsageError("--api-key is empty. Give a key, or leave it out to use those of `troth keys`.")
     _allow_many_files()
-    run_server(load_settings(serve_api_key=api_key), host, port, str(existing_folder(cwd)), level, tell)
+    run_server(_settings_with(api_key), host, port, str(existing_folder(cwd)), level, tell)
 
 
 @click.command()
@@ -49,9 +64,7 @@ def sidecar() -> None:
 
     Example: echo '{"kind":"request","id":1,"type":"ping"}' | troth sidecar
     """
-    # First, so that whatever a library prints goes to stderr.
-    output = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    output = claim_stdout()
     from troth.agent.engine import Engine
     from troth.frontends.observing.observers import observers
     from troth.frontends.sidecar import Sidecar
@@ -78,6 +91,48 @@ def sidecar() -> None:
         )
     with suppress(OSError):
         output.close()
+
+
+@click.command()
+@click.option("--bank", metavar="NAME", help="The bank. Default: default.")
+@click.option("--http", "over_http", is_flag=True, help="Serve streamable HTTP at /mcp, in place of stdio.")
+@_address_options
+@click.pass_context
+def mcp(
+    context: click.Context, bank: str | None, over_http: bool, host: str, port: int, api_key: str | None
+) -> None:
+    """Serve the memory to an MCP client, such as Claude Code or Cursor.
+
+    Example: claude mcp add troth -- troth mcp
+    """
+    if bank is not None:
+        required_text(bank, "The bank's name", limits.NAME_CHARS)
+    if over_http:
+        from troth.frontends.http.app import McpOnly
+        from troth.frontends.http.server import run_server
+
+        run_server(_settings_with(api_key), host, port, str(Path.cwd()), None, tell, McpOnly(bank))
+    elif any(
+        context.get_parameter_source(name) != ParameterSource.DEFAULT for name in ("host", "port", "api_key")
+    ):
+        raise UsageError("--host, --port and --api-key are for HTTP. Add --http.")
+    else:
+        from troth.frontends.mcp import serve_stdio
+
+        serve_stdio(load_settings(), bank or "default")
+
+
+def claim_stdout() -> BinaryIO:
+    """For a protocol. From now on, whatever a library prints goes to stderr."""
+    output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    return output
+
+
+def _settings_with(api_key: str | None) -> Settings:
+    if api_key is not None and not api_key.strip():
+        raise UsageError("--api-key is empty. Give a key, or leave it out to use those of `troth keys`.")
+    return load_settings(serve_api_key=api_key)
 
 
 def _allow_many_files() -> None:

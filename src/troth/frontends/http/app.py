@@ -1,6 +1,6 @@
 """The ASGI application: the routes, their description, and the guard in front of them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
@@ -15,6 +15,7 @@ from troth.frontends.http.routes import (
     approvals,
     completions,
     events,
+    guests,
     memory,
     sessions,
     supervision,
@@ -26,6 +27,12 @@ _AS_JSON: dict[str, Any] = {"description": "An error", "content": {"application/
 _DESCRIPTION = "The events of GET /api/events also come over a WebSocket, at /api/events/ws."
 
 
+class McpOnly(NamedTuple):
+    """Serve /mcp and nothing else."""
+
+    bank: str | None  # for a request that names none
+
+
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
         described = super().openapi()
@@ -34,7 +41,7 @@ class _App(FastAPI):
         return described
 
 
-def build_app(service: Service, host: str) -> ASGIApp:
+def build_app(service: Service, host: str, mcp: McpOnly | None = None) -> ASGIApp:
     app = _App(
         title="troth",
         version=VERSION,
@@ -48,8 +55,11 @@ def build_app(service: Service, host: str) -> ASGIApp:
     )
     app.state.service = service
     explain_errors(app)
-    for group in (completions, sessions, events, approvals, supervision, memory, traces, about, ob1):
-        app.include_router(group.router)
+    app.state.mcp_bank = mcp and mcp.bank
+    groups = (completions, sessions, events, approvals, supervision, memory, traces, about, ob1)
+    for router in () if mcp else (*(group.router for group in groups), guests.hermes_router):
+        app.include_router(router)
+    app.include_router(guests.mcp_router)
     guarded = Guard(app, service, host)
     if origins := service.settings.serve_origins:
         return CORSMiddleware(

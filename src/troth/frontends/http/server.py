@@ -14,7 +14,7 @@ import uvicorn
 from troth.base.errors import TrothError, describe_os_error
 from troth.base.network import is_loopback
 from troth.base.settings import Level, Settings
-from troth.frontends.http.app import build_app
+from troth.frontends.http.app import McpOnly, build_app
 from troth.frontends.http.service import Service
 from troth.frontends.observing.observers import observers
 
@@ -42,7 +42,13 @@ class _Server(uvicorn.Server):
 
 
 def run_server(
-    settings: Settings, host: str, port: int, workspace: str, level: Level | None, tell: Callable[[str], None]
+    settings: Settings,
+    host: str,
+    port: int,
+    workspace: str,
+    level: Level | None,
+    tell: Callable[[str], None],
+    mcp: McpOnly | None = None,
 ) -> None:
     with _listener(host, port) as listener, observers(settings) as watching:
         listener.setsockopt(
@@ -60,7 +66,7 @@ def run_server(
                 "Warning: other machines can connect, and keys travel unencrypted. Put a TLS proxy in front."
             )
         config = uvicorn.Config(
-            build_app(service, host),
+            build_app(service, host, mcp),
             lifespan="off",
             log_config=None,
             access_log=False,
@@ -75,7 +81,10 @@ def run_server(
         for stop in (signal.SIGINT, signal.SIGTERM):  # before anyone is told the address
             signal.signal(stop, server.handle_exit)
         sys.setswitchinterval(_SWITCH_SECONDS)
-        tell(f"troth is serving {workspace} at {url}, at level {service.level}.")
+        if mcp:
+            tell(f"troth is serving its memory at {url}/mcp, over MCP.")
+        else:
+            tell(f"troth is serving {workspace} at {url}, at level {service.level}.")
         server.run([listener])
 
 

@@ -17,6 +17,7 @@ from troth.base.text import one_line
 from troth.frontends.http.errors import Refusal
 from troth.frontends.http.feed import Feed
 from troth.frontends.observing.metrics import Metrics
+from troth.guests.reception import Reception
 from troth.memory.api import SharedMemory
 from troth.memory.tables import AGENTS_BANK
 from troth.store.database import Database
@@ -39,6 +40,7 @@ class Service:
         self.keys = Keys(Database(settings.database), settings.serve_api_key)
         self.metrics, self.feed = Metrics(), Feed(self.reader)
         self.engine = Engine(settings, [self.feed.publish, self.metrics, *observers])
+        self.reception = Reception(self.engine.parts)
         self._memories: dict[str, SharedMemory] = {}
         self._opening = threading.Lock()
         self.metrics.gauge("turns_in_progress", "Running or queued.", lambda: len(self.engine.turns()))

@@ -11,6 +11,8 @@ from troth.memory.formats.entry import Entry, Problem, Read
 from troth.memory.formats.records import digest, text_of
 from troth.store import hermes_state
 
+DOCUMENT = "hermes"
+
 _STRUCTURED = "\0json:"
 _RECALLED = re.compile(r"<\s*memory-context\s*>.*?(</\s*memory-context\s*>|\Z)", re.DOTALL | re.IGNORECASE)
 _SUMMARY_STARTS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]:")
@@ -20,6 +22,8 @@ _BEFORE_MERGED = "[PRIOR CONTEXT — for reference only; not a new message]"
 _ADDITIONS = (
     "[END OF PRIOR CONTEXT — COMPACTION SUMMARY BELOW]",
     "[Your active task list was preserved across context compression]",
+    "\n\n--- Context Warnings ---",
+    "\n\n--- Attached Context ---",
 )
 _LOST_IMAGE = re.compile(
     r"^(\[Attached image — stripped after compression\]|\[screenshot\])$\n*", re.MULTILINE
@@ -46,16 +50,15 @@ def read(path: Path, name: str) -> Iterator[Read]:
     for message in hermes_state.messages(path):
         where = f"{name}, message {message.id}"
         try:
-            text, at = _said(message), parse_date(message.at or None)
+            text, at = said(message.role, _decoded(message.content)), parse_date(message.at or None)
         except UsageError as error:
             yield Problem(where, str(error))
             continue
-        # Compression and branching copy messages under new ids and times, so only the words identify one.
-        key = digest(message.first_session, message.role, text.split())
+        key = key_of(message.first_session, message.role, text)
         if text and key not in seen:
             seen.add(key)
             yield Entry(
-                document="hermes",
+                document=DOCUMENT,
                 key=key,
                 where=where,
                 text=text,
@@ -66,14 +69,20 @@ def read(path: Path, name: str) -> Iterator[Read]:
             )
 
 
-def _said(message: hermes_state.Message) -> str:
-    text = _RECALLED.sub("", _decoded(message.content)).strip().removeprefix(_BEFORE_MERGED)
+def key_of(first_session: str, role: str, text: str) -> str:
+    """Compression and branching copy messages under new ids and times, so only the words identify one."""
+    return digest(first_session, role, text.split())
+
+
+def said(role: str, content: str) -> str:
+    """Without what Hermes put around it. Empty where Hermes wrote it all."""
+    text = _RECALLED.sub("", content).strip().removeprefix(_BEFORE_MERGED)
     if text.startswith(_SUMMARY_STARTS):
         text = text.partition(_SUMMARY_END)[2]
     for addition in _ADDITIONS:
         text = text.partition(addition)[0]
     text = _LOST_IMAGE.sub("", text).strip()
-    if message.role != "user":
+    if role != "user":
         return "" if text == "(empty)" else text
     if text.startswith(_SKILL):  # the skill's whole text, around what the user typed
         return next((found[1].strip() for request in _SKILL_REQUESTS if (found := request.match(text))), "")

@@ -67,9 +67,12 @@ class CommandPattern:
             if all(_is_among(word, arguments) for word in self._wanted):
                 return "yes"
             return "maybe" if any(UNKNOWN in each for each in arguments) else "no"
-        # An interpreter's inline code, or a wrapper that is not known as one.
-        could_run = name not in _INERT and (name in ("xargs", "sudo", "env") or not is_wrapper(name))
-        return "maybe" if could_run and self._is_in_prose(" ".join(arguments)) else "no"
+        return "maybe" if could_run_its_arguments(name) and self._is_in_prose(" ".join(arguments)) else "no"
+
+
+def could_run_its_arguments(name: str) -> bool:
+    """As an interpreter's inline code, or as a wrapper that is not known as one."""
+    return name not in _INERT and (name in ("xargs", "sudo", "env") or not is_wrapper(name))
 
 
 def _is_among(wanted: str, arguments: tuple[str, ...]) -> bool:

@@ -36,9 +36,11 @@ _MOST_PATHS = 2000
 _LONGEST_SCRIPT = 64_000
 
 
-def read_command(text: str, workspace: Workspace, is_confined: bool) -> tuple[Command, list[str]]:
-    """Also returns the paths that it deletes, as against moves."""
-    reading = _Reading(workspace)
+def read_command(
+    text: str, workspace: Workspace, is_confined: bool, folder: str | None = None
+) -> tuple[Command, list[str]]:
+    """Also returns the paths that it deletes, as against moves. `folder` is where it starts."""
+    reading = _Reading(workspace, folder or workspace.folders[0])
     script = reading.take(text, depth=0)
     command = Command(
         text=text,
@@ -53,9 +55,9 @@ def read_command(text: str, workspace: Workspace, is_confined: bool) -> tuple[Co
 
 
 class _Reading:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, folder: str) -> None:
         self._workspace = workspace
-        self._folder: str | None = workspace.folders[0]  # None after a `cd` to who knows where
+        self._folder: str | None = folder  # None after a `cd` to who knows where
         self.programs: list[tuple[str, ...]] = []
         self.paths: dict[tuple[PathEffect, str], None] = {}
         self.deleted: list[str] = []
@@ -144,7 +146,7 @@ class _Reading:
         paths = self._resolved(named, follow=True)
         content = b""
         for path in paths:
-            if self._workspace.contains(path) and not self._workspace.hides(path) and os.path.isfile(path):
+            if self._workspace.shows(path) and os.path.isfile(path):
                 with suppress(OSError), open(path, "rb") as file:
                     content = file.read(_LONGEST_SCRIPT + 1)
         # Such as a virtual environment's activate, or a toolchain's own file.
@@ -177,7 +179,7 @@ class _Reading:
             if start is None or UNKNOWN in word.text or not 0 < len(word.text) < 1000 or word.text[0] == "-":
                 continue
             path = os.path.join(start, word.text)
-            if word.is_pattern and self._workspace.contains(os.path.normpath(path)):
+            if word.is_pattern and self._workspace.shows(os.path.normpath(path)):
                 found += islice(glob.iglob(os.path.join(glob.escape(start), word.text)), 100 * _MOST_PATHS)
             else:
                 found.append(path)

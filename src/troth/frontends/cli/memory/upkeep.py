@@ -16,6 +16,7 @@ from troth.memory.items import FORMATS
 if TYPE_CHECKING:
     from troth.memory.api import Memory
     from troth.memory.bank import Status
+    from troth.memory.importing import ImportReport
 
 _HERMES_ROOM = {"memory.md": 2_200, "user.md": 1_375}
 
@@ -35,6 +36,14 @@ def import_memories(
     Example: troth memory import ~/Obsidian/Work
     """
     report = memory.import_from(path, confirm=confirm, extract=extract, dayfirst=dayfirst)
+    show_import(report)
+    if as_json:
+        print_json(report)
+    if report.problems and not (report.added or report.updated or report.unchanged):
+        raise TrothError("Nothing could be imported. Correct what is named above.")
+
+
+def show_import(report: "ImportReport") -> None:
     for problem in report.problems:
         tell(f"Left out: {problem}", "yellow")
     counts = (
@@ -49,10 +58,6 @@ def import_memories(
     )
     if report.unconfirmed:
         tell(f"{report.unconfirmed:,} had been confirmed, and came in as evidence. --confirm restores that.")
-    if as_json:
-        print_json(report)
-    if report.problems and not (report.added or report.updated or report.unchanged):
-        raise TrothError("Nothing could be imported. Correct what is named above.")
 
 
 @click.command()

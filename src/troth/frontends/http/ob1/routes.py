@@ -37,7 +37,7 @@ class _Call:
         self.id: str = request.path_params.get("id", "")
 
     def bank(self, workspace: str) -> Bank:
-        return self.service.memory(bank_for(self.key, workspace))._bank
+        return self.service.memory(bank_for(self.key, workspace)).bank
 
     def existing_bank(self, workspace: str) -> Bank | None:
         exists = has_bank_named(self.service.reader, bank_for(self.key, workspace))

@@ -1,0 +1,1 @@
+"""Hermes Agent: the plugin, its installer, and what answers its requests."""

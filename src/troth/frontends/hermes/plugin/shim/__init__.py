@@ -1,0 +1,1 @@
+"""Runs inside Hermes, and imports nothing of troth."""

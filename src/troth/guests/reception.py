@@ -1,0 +1,67 @@
+"""What a process that serves other agents keeps between their requests."""
+
+import os
+import threading
+from contextlib import suppress
+from typing import NoReturn
+
+import msgspec
+
+from troth.base import limits
+from troth.base.errors import TrothError
+from troth.base.text import required_text
+from troth.memory.api import log_notice
+from troth.memory.bank import Bank
+from troth.memory.idle import IdleWork
+from troth.memory.parts import Parts
+from troth.store.database import Database
+
+_WARM_UP_SECONDS = 1
+_BANKS_KEPT = 64
+
+
+class Reception:
+    """Its callers give up after a few seconds, so until the embedder has loaded it goes by keywords."""
+
+    def __init__(self, parts: Parts) -> None:
+        self.settings, self._parts = parts.settings, parts
+        self.database = Database(self.settings.database)
+        self.for_rules = Database(self.settings.database)  # apart, so that no decision waits behind a recall
+        self._keywords = Parts(msgspec.structs.replace(self.settings, embedder="none", reranker=None))
+        self._idle_work = IdleWork(parts)
+        self._starting = threading.Lock()
+        self._is_warm = threading.Event()
+
+    def warm_up(self) -> None:
+        if self._starting.acquire(blocking=False):
+            threading.Thread(target=self._load, daemon=True).start()
+
+    def bank(self, name: str, waits: bool = False) -> Bank:
+        self.warm_up()
+        is_warm = self._is_warm.wait(_WARM_UP_SECONDS * waits)
+        if len(catalogs := self._parts.catalogs) > _BANKS_KEPT:
+            catalogs.pop(next(iter(catalogs)), None)
+        name = required_text(name, "The bank's name", limits.NAME_CHARS)
+        return Bank(self.database, name, self._parts if is_warm else self._keywords, log_notice)
+
+    def work_when_idle(self, bank: str) -> None:
+        self._idle_work.stop()
+        self._idle_work.start([bank])
+
+    def leave(self) -> NoReturn:
+        """Ends the process. An embedder that is still loading would hold up a normal exit, or abort it."""
+        self._idle_work.stop()
+        for database in (self.for_rules, self.database):
+            database.close()
+        os._exit(0)
+
+    def _load(self) -> None:
+        try:
+            import troth.memory.recall.search  # noqa: F401
+
+            with suppress(TrothError):  # the first recall says so
+                if embedder := self._parts.embedder:
+                    embedder.use(lambda model: model.embed(["warm"]), log_notice)
+        finally:
+            self._is_warm.set()
+            self._keywords.catalogs.clear()
