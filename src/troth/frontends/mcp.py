@@ -90,9 +90,7 @@ def serve_stdio(settings: Settings, bank: str) -> None:
     reception.warm_up()
 
     def open_memory(call: Call, visit: Visit) -> GuestMemory:
-        return GuestMemory(
-            reception.bank(bank, waits=True), msgspec.structs.replace(visit, workspace=workspace)
-        )
+        return reception.memory(bank, msgspec.structs.replace(visit, workspace=workspace))
 
     memory_server(open_memory).run()
     reception.leave()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from troth.base import limits
 from troth.base.errors import ToolError, UsageError
 from troth.base.masking import Masker
-from troth.base.text import new_id, one_line, required_text
+from troth.base.text import one_line, required_text
 from troth.guests.visit import Visit
 from troth.memory import brief, prompt
 from troth.memory.bank import Bank
@@ -38,9 +38,8 @@ class Served(NamedTuple):
 
 
 class GuestMemory:
-    def __init__(self, bank: Bank, visit: Visit) -> None:
-        self.bank, self.visit = bank, visit
-        self.masker = Masker(new_id(""), bank.parts.settings.keys)
+    def __init__(self, bank: Bank, visit: Visit, masker: Masker) -> None:
+        self.bank, self.visit, self.masker = bank, visit, masker
 
     def standing(self) -> Served:
         items = prompt.standing_items(self.bank.tables, self.visit.workspace)

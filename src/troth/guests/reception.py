@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -9,12 +10,16 @@ import msgspec
 
 from troth.base import limits
 from troth.base.errors import TrothError
-from troth.base.text import required_text
+from troth.base.masking import Masker
+from troth.base.text import new_id, required_text
+from troth.guests.memory import GuestMemory
+from troth.guests.visit import Visit
 from troth.memory.api import log_notice
 from troth.memory.bank import Bank
 from troth.memory.idle import IdleWork
 from troth.memory.parts import Parts
 from troth.store.database import Database
+from troth.store.items import ItemRow
 
 _WARM_UP_SECONDS = 1
 _BANKS_KEPT = 64
@@ -28,6 +33,7 @@ class Reception:
         self.database = Database(self.settings.database)
         self.for_rules = Database(self.settings.database)  # apart, so that no decision waits behind a recall
         self._keywords = Parts(msgspec.structs.replace(self.settings, embedder="none", reranker=None))
+        self._masker = Masker(new_id(""), self.settings.keys)
         self._idle_work = IdleWork(parts)
         self._starting = threading.Lock()
         self._is_warm = threading.Event()
@@ -36,17 +42,24 @@ class Reception:
         if self._starting.acquire(blocking=False):
             threading.Thread(target=self._load, daemon=True).start()
 
-    def bank(self, name: str, waits: bool = False) -> Bank:
+    def memory(self, name: str, visit: Visit, waits: bool = True) -> GuestMemory:
         self.warm_up()
         is_warm = self._is_warm.wait(_WARM_UP_SECONDS * waits)
         if len(catalogs := self._parts.catalogs) > _BANKS_KEPT:
             catalogs.pop(next(iter(catalogs)), None)
         name = required_text(name, "The bank's name", limits.NAME_CHARS)
-        return Bank(self.database, name, self._parts if is_warm else self._keywords, log_notice)
+        bank = Bank(self.database, name, self._parts if is_warm else self._keywords, log_notice)
+        return GuestMemory(bank, visit, self._masker)
 
-    def work_when_idle(self, bank: str) -> None:
+    def after_write(self, bank: Bank, rows: Sequence[ItemRow]) -> None:
+        """All that the next recall would otherwise wait for, and the rest when idle."""
+        from troth.memory.recall.catalog import current_catalog
+
+        bank.follow_up(rows)
+        with suppress(TrothError):
+            current_catalog(bank.tables, bank.parts)
         self._idle_work.stop()
-        self._idle_work.start([bank])
+        self._idle_work.start([bank.tables.bank])
 
     def leave(self) -> NoReturn:
         """Ends the process. An embedder that is still loading would hold up a normal exit, or abort it."""

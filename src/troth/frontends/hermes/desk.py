@@ -61,7 +61,7 @@ def answer(request: requests.AnyRequest, reception: Reception, caller: Caller) -
     if not caller.is_owner:
         visit = msgspec.structs.replace(visit, relayed_by=visit.relayed_by or AN_AGENTS_KEY)
     waits = isinstance(request, requests.Recall | requests.Tool)
-    memory = GuestMemory(reception.bank(request.bank, waits), visit)
+    memory = reception.memory(request.bank, visit, waits)
     conversation = Conversation(memory, hermes.DOCUMENT)
     match request:
         case requests.Hello():
@@ -79,10 +79,9 @@ def answer(request: requests.AnyRequest, reception: Reception, caller: Caller) -
             return _use_tool(request, memory, conversation)
     if not (visit.writes and visit.session):
         raise UsageError("A write needs a session that may write.")
-    memory.bank.follow_up(memory.bank.tables.write(lambda: _take(request, conversation, memory)))
+    reception.after_write(memory.bank, memory.bank.tables.write(lambda: _take(request, conversation, memory)))
     if isinstance(request, requests.Transcript):
         Audit(reception.database).anchor(reception.settings.home)
-    reception.work_when_idle(request.bank)
     return {}
 
 

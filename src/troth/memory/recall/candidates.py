@@ -51,7 +51,8 @@ class Finder:
         self._keywords = self._by_keywords()
 
     def find(self, k: int, whole: Floats | None) -> Candidates:
-        size = max(_CANDIDATES, k * 2)
+        # Every message waits for a recall that nobody asked for, and only its best few hits are shown.
+        size = max(_CANDIDATES if self._wanted.unprompted_for is None else _CANDIDATES // 2, k * 2)
         self._distances = None if whole is None else self._catalog.distances(signs_of(whole))
         pool = self._pool(size)
         found = self._with_context(pool, size)
@@ -145,15 +146,17 @@ class Finder:
         ends = [catalog.positions(pair).tolist() for pair in pairs]
         linked_from = {pair[0]: pair[1] for pair in reversed(ends) if len(pair) == 2}
 
-        around = catalog.neighbours(seeds[: _CANDIDATES // 5], _AROUND).ravel()
-        ordered = np.concatenate([np.array(list(linked_from), np.intp), around[around >= 0], seeds[:size]])
+        around = catalog.neighbours(seeds[: min(size, _CANDIDATES) // 5], _AROUND).ravel()
+        # The assistant's turns, often half of a bank, are never recalled unasked, so more are checked.
+        checked = size if self._wanted.unprompted_for is None or allowed is not None else size * 2
+        ordered = np.concatenate([np.array(list(linked_from), np.intp), around[around >= 0], seeds[:checked]])
         ordered = ordered if allowed is None else ordered[allowed[ordered]]
-        positions = np.sort(np.array(list(dict.fromkeys(ordered.tolist()))[:size], np.intp))
+        positions = np.array(list(dict.fromkeys(ordered.tolist()))[:checked], np.intp)
         if allowed is None:
-            positions = catalog.positions(
-                sorted(self._tables.items.passing(self._wanted, catalog.items[positions].tolist()))
-            )
-        return Candidates(positions, self._keywords[2], linked_from)
+            items = catalog.items[positions].tolist()
+            passing = set(self._tables.items.passing(self._wanted, items))
+            positions = positions[np.array([item in passing for item in items], bool)]
+        return Candidates(np.sort(positions[:size]), self._keywords[2], linked_from)
 
 
 def _distinct(positions: Positions, weights: Floats | None = None) -> tuple[Positions, Floats]:

@@ -68,6 +68,6 @@ def _mcp_server(service: Service) -> "MCPServer[Any]":
         request = call.request_context.request
         assert isinstance(request, Request)
         visit = msgspec.structs.replace(visit, writes=request.scope["key"].role != "reader")
-        return GuestMemory(service.reception.bank(request.scope["bank"], waits=True), visit)
+        return service.reception.memory(request.scope["bank"], visit)
 
     return memory_server(open_memory)
