@@ -9,7 +9,7 @@ pytestmark = pytest.mark.real_model
 
 def test_a_real_turn_is_well_formed_and_a_new_server_restores_the_prefix(troth, work, monkeypatch):
     def turn():
-        done = troth("run", "When does the bus leave? See bus.txt", "--json", "--max-steps", "4")
+        done = troth("run", "When does the bus leave? See bus.txt", "--json", "--max-steps", "2")
         troth("models", "stop")
         events = [json.loads(line) for line in done.stdout.splitlines()]
         # So small a model may go round in circles; the plumbing must not fail.
@@ -18,6 +18,7 @@ def test_a_real_turn_is_well_formed_and_a_new_server_restores_the_prefix(troth, 
         return events
 
     monkeypatch.setenv("TROTH_MODEL", "smollm2-135m")
+    monkeypatch.setenv("TROTH_EXAMPLES", "never")  # reading them would take most of the time
     monkeypatch.setenv("TROTH_LEVEL", "student")
     (work / "bus.txt").write_text("The bus leaves at 09:40.\n")
     assert any(event["type"] in ("text_delta", "tool_call_started") for event in turn())
