@@ -153,6 +153,7 @@ class Calls:
         """It `counts` towards the level, and `costs` from the budget of calls."""
         verification = output.verification if output else "unverified"
         result.text = result.text if output else self._clean(result.text)
+        result.is_verified = verification == "verified"
         result.warning = warning_for(result, self._session.counted_messages())
         mark = verification if counts and verification != "unverified" else None
         with self._store.together():

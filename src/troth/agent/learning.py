@@ -4,12 +4,13 @@ import logging
 from collections.abc import Sequence
 
 from troth.agent.session import Session, answered_calls
-from troth.base.events import AssistantReply, Event, TurnFailed
+from troth.base.events import AssistantReply, Event, Notice, TurnFailed
 from troth.base.text import one_line
 from troth.memory.checks import episode_row
 from troth.memory.items import Hit
 from troth.memory.terms import content_terms
-from troth.models.chat import ToolCall, UserMessage
+from troth.models.chat import ToolCall, ToolResult, UserMessage
+from troth.skills.learning import after_turn
 from troth.store.items import ItemRow
 from troth.tools.memory import MEMORY_TOOLS
 from troth.tools.tool import Context
@@ -35,6 +36,12 @@ def learn_from_turn(
             memory.review.report_usage(used, {hit.id for hit in hits} - used, trace)
         memory.extract()
         memory.consolidate_some()
+        steps = _steps_of_turn(session, context)
+        if steps and isinstance(ending, AssistantReply | TurnFailed):
+            has_failed = bool(outcome and outcome.outcome == "failure")
+            settings = context.workshop.settings
+            for news in after_turn(settings, memory.tables, asked, steps, has_failed, outcome and outcome.id):
+                memory.emit(Notice(news))
     except Exception as error:
         _log.warning("Memory could not take in this turn; its extraction stays queued. %s", error)
 
@@ -57,14 +64,7 @@ def _outcome(session: Session, context: Context, asked: str, ending: Event) -> I
         "budget",
     ):
         return None
-    start = max(
-        (at for at, message in enumerate(session.messages) if isinstance(message, UserMessage)), default=0
-    )
-    calls = [
-        (context.registry.unwrap(call), result)
-        for _, call, result in answered_calls(session.messages[start:])
-        if result.tool not in MEMORY_TOOLS and result.status != "denied"
-    ]
+    calls = _steps_of_turn(session, context)
     latest = {call.name: result for call, result in calls}
     errors = [result.text.partition("\n")[0] for result in latest.values() if result.status == "error"]
     has_failed = isinstance(ending, TurnFailed) or bool(errors)
@@ -79,3 +79,14 @@ def _outcome(session: Session, context: Context, asked: str, ending: Event) -> I
 def _step(call: ToolCall) -> str:
     targets = (one_line(str(call.arguments[name]), 80) for name in _TARGETS if name in call.arguments)
     return f"{call.name}({', '.join(targets)})"
+
+
+def _steps_of_turn(session: Session, context: Context) -> list[tuple[ToolCall, ToolResult]]:
+    start = max(
+        (at for at, message in enumerate(session.messages) if isinstance(message, UserMessage)), default=0
+    )
+    return [
+        (context.registry.unwrap(call), result)
+        for _, call, result in answered_calls(session.messages[start:])
+        if result.tool not in MEMORY_TOOLS and result.status != "denied"
+    ]

@@ -67,7 +67,7 @@ def open_session(
     if stored:
         stored.workspace, stored.setup = str(workspace.root), setup
         return stored, workspace
-    prefix = build_prefix(registry, Tables(database, request.bank), str(workspace.root))
+    prefix = build_prefix(registry, Tables(database, request.bank), str(workspace.root), settings)
     prefix = msgspec.structs.replace(prefix, standing=Masker("", settings.keys).mask(prefix.standing))
     return Session(
         sessions, request.session, str(workspace.root), prefix, setup, request.bank, request.is_owners

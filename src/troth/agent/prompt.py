@@ -6,6 +6,7 @@ from datetime import datetime
 from html import escape
 
 from troth.agent.session import Prefix
+from troth.base.settings import Settings
 from troth.base.text import one_line, well_formed
 from troth.memory.prompt import standing_block, standing_items
 from troth.memory.tables import Tables
@@ -24,9 +25,15 @@ _FILES_LISTED = 30
 _TELLING_NAME = re.compile(r"(?:[^\W\d_]++[^\w,]*+_*+){5}|[^\s,]{40}|https?:|\w\.(?:com|org|net|io)\b")
 
 
-def build_prefix(registry: Registry, memory: Tables, workspace: str) -> Prefix:
+def build_prefix(registry: Registry, memory: Tables, workspace: str, settings: Settings) -> Prefix:
     standing, memories = standing_block(standing_items(memory, workspace), _STANDING_TOKENS)
-    return Prefix(f"{_PERSONA}\n\nToolsets:\n{registry.index()}", registry.declared, standing, memories)
+    return Prefix(
+        f"{_PERSONA}\n\nToolsets:\n{registry.index()}",
+        registry.declared,
+        standing,
+        memories,
+        registry.index(for_larger_models=True),
+    )
 
 
 def message_context(

@@ -25,6 +25,7 @@ class Prefix(msgspec.Struct, frozen=True):
     tools: list[ToolSpec]
     standing: str = ""  # confirmed rules and the core profile
     memories: list[str] = []  # their ids
+    more_toolsets: str = ""  # their index, which a small model is not shown
 
 
 class Amounts(msgspec.Struct, omit_defaults=True):

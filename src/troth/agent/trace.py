@@ -22,7 +22,7 @@ from troth.base.events import (
     TurnFailed,
 )
 from troth.base.masking import Masker
-from troth.base.settings import Settings
+from troth.base.settings import Settings, load_settings
 from troth.base.text import new_id, one_line
 from troth.memory.tables import Tables
 from troth.store.database import Database
@@ -121,7 +121,7 @@ def replay(database: Database, turn: TurnRow) -> Replay:
         )
         for number, call in enumerate(calls, 1)
     ]
-    today = build_prefix(Registry(), Tables(database, session.bank), session.workspace)
+    today = build_prefix(Registry(), Tables(database, session.bank), session.workspace, load_settings())
     drift = difflib.unified_diff(_lines(session.prefix), _lines(today), "recorded", "today", n=0, lineterm="")
     return Replay(turn.id, list(drift), steps)
 

@@ -58,6 +58,7 @@ class ToolResult(msgspec.Struct, tag="result", omit_defaults=True):
     warning: str = ""
     seen: dict[str, str] = {}  # files whose whole content the model now knows, with their digests
     changed: bool = False
+    is_verified: bool = False
     outcome_unknown: bool = False
 
     @property

@@ -7,7 +7,7 @@ from troth.base.errors import ToolError
 from troth.base.text import did_you_mean
 from troth.models.chat import ToolCall, ToolSpec
 from troth.models.repair import call_from
-from troth.tools import files, memory, organize, search, shell, web
+from troth.tools import files, memory, organize, search, shell, skills, web
 from troth.tools.tool import Context, Output, Tool, tool
 from troth.trust.effects import Effects
 
@@ -15,6 +15,7 @@ from troth.trust.effects import Effects
 class Toolset(NamedTuple):
     name: str
     tools: Sequence[Tool]
+    for_larger_models: bool = False
 
 
 @tool(lambda context, toolset: Effects())
@@ -52,15 +53,16 @@ class Registry:
         ]
         self.declared = [*(tool.spec for tool in _CORE), _USE_TOOL]
         others = (tool for toolset in self.toolsets for tool in toolset.tools)
-        self._tools = {tool.name: tool for tool in (*_CORE, *others)}
+        self._tools = {tool.name: tool for tool in (*_CORE, *others, *skills.TOOLS)}
         changers = (files.write_file, files.append_file, files.edit_file, *self.toolsets[0].tools)
         self.file_changers = {tool.name for tool in changers}
         self.callable = [tool.spec for tool in self._tools.values()]
 
-    def index(self) -> str:
+    def index(self, for_larger_models: bool = False) -> str:
         return "\n".join(
             f"{toolset.name}: {', '.join(tool.spec.signature for tool in toolset.tools)}"
             for toolset in self.toolsets
+            if toolset.for_larger_models == for_larger_models
         )
 
     def unwrap(self, call: ToolCall) -> ToolCall:

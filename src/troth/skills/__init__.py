@@ -1,0 +1,1 @@
+"""Playbooks in the Agent Skills format, and a workspace's own instructions."""

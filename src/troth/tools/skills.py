@@ -1,0 +1,5 @@
+"""Loading a skill."""
+
+from troth.tools.tool import Tool
+
+TOOLS: tuple[Tool, ...] = ()
