@@ -23,6 +23,8 @@ security: {{allow_lazy_installs: false, tirith_enabled: false}}
 ONLY_LOOPBACK = """\
 import sys
 def guard(event, args):
+    if event == "socket.connect" and isinstance(args[1], str):  # Hermes' own socket, for execute_code
+        return
     host = args[1][0] if event == "socket.connect" else args[0] if event == "socket.getaddrinfo" else None
     if host not in (None, "127.0.0.1", b"127.0.0.1"):
         raise OSError("only loopback servers may be contacted")

@@ -1,10 +1,11 @@
 """Runs in Hermes' own Python: its memory manager and plugin hooks, driven by JSON lines, with no model."""
 
+import asyncio
 import json
 import logging
 import os
 import sys
-import time
+from argparse import Namespace
 
 replies = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)
@@ -54,6 +55,15 @@ class Host:
         plugins.invoke_hook("post_tool_call", tool_name=tool, result=result, status=status, **known)
         return refusal
 
+    def slash_in_gateway(self, text, chat_type):
+        async def dispatch():
+            plugins.invoke_hook(
+                "pre_gateway_dispatch", event=Namespace(source=Namespace(chat_type=chat_type))
+            )
+            return await reply if asyncio.iscoroutine(reply := self.slash(text)) else reply
+
+        return asyncio.run(dispatch())
+
     def slash(self, text):
         return plugins.get_plugin_command_handler("troth")(text)
 
@@ -63,11 +73,6 @@ class Host:
 
     def warnings(self):
         return warnings
-
-    def timed(self, name, *arguments):
-        began = time.perf_counter()
-        getattr(self, name)(*arguments)
-        return time.perf_counter() - began
 
     def __getattr__(self, name):
         return getattr(self.__dict__["manager"], name)

@@ -44,6 +44,7 @@ def test_a_fact_told_to_hermes_reaches_every_agent_and_a_denied_command_does_not
         call("terminal", command="echo ran > ran.txt && cd sub"),
         call("write_file", path="a.lock", content="x"),
         call("troth_recall", query="staging host"),
+        call("execute_code", code="from hermes_tools import terminal\nprint(terminal('tou' + 'ch nested'))"),
         "In the orchard.",
     )
     first = len(model.requests)
@@ -56,6 +57,7 @@ def test_a_fact_told_to_hermes_reaches_every_agent_and_a_denied_command_does_not
     assert "for a person" in told[2]
     assert "Leave the lock alone." in told[4]
     assert "atlas-7" in told[5]
+    assert "Never run touch." in told[6]
     assert sorted(path.name for path in work.rglob("*")) == ["ran.txt", "sub"]
     assert memory.get(fact.id).use == "evidence"
 

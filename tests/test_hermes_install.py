@@ -14,6 +14,10 @@ toolsets:
   - web
 answer: 'yes'
 plain: off
+nothing: null
+deep:
+    folded: a
+      b
 memory:
   provider: honcho  # the old one
 plugins:

@@ -40,7 +40,8 @@ def test_hermes_goes_on_with_one_warning_and_no_write_is_lost(hermes, memory, si
     assert host.turn("I keep bees.") == host.turn("I keep goats.") == ""
     assert host.call(*LS) is None
     assert host.call("terminal", {"command": "troth memory confirm m1"})
-    assert "error" in host.tool("troth_remember", {"text": "I keep hens."})
+    assert "when it is back" in host.tool("troth_remember", {"text": "I keep hens."})["result"]
+    assert cause in host.tool("troth_recall", {"query": "hens"})["error"]
     assert host.on_pre_compress([]) == ""
     (warning,) = host.warnings()
     assert cause in warning
@@ -48,7 +49,7 @@ def test_hermes_goes_on_with_one_warning_and_no_write_is_lost(hermes, memory, si
 
     (hermes.path / "troth.json").write_text(working)
     assert "bees" in hermes.host("second").ask("Do I keep bees?")
-    assert [item.text for item in memory.memories()] == ["I keep bees.", "I keep goats."]
+    assert [item.text for item in memory.memories()] == ["I keep bees.", "I keep goats.", "I keep hens."]
 
 
 def test_enforce_fails_closed_though_only_troth_had_that_setting(hermes, tmp_path):

@@ -3,6 +3,9 @@
 import getpass
 import re
 import sys
+from contextlib import closing
+
+import apsw
 
 MANIFEST = """version = 1
 allowed_capabilities = ["shell_command", "filesystem_write"]
@@ -49,23 +52,34 @@ def test_confirmed_rules_bind_every_tool_that_has_the_effect(hermes, memory, wor
         ("web_extract", {"urls": ["https://fine.example", {"url": "https://tracker.example"}]}),
         ("browser_navigate", {"url": "tracker.example/page"}),
         ("browser_navigate", {"url": f"file://{work}/private/notes"}),
+        terminal("git clone git@tracker.example:a/b"),
+        ("video_analyze", {"video_url": "https://tracker.example/v"}),
+        ("text_to_speech", {"output_path": "a.lock"}),
         ("cronjob", {"action": "list"}),
     ]:
         assert "Do not try another way" in (host.call(*call) or ""), call
     for call in [
         ("execute_code", {"code": "import os; os.system('git push')"}),
         terminal("$GIT push"),
+        ("execute_code", {"code": "print(open('private/notes').read())"}),
+        terminal("""python -c 'open("a.lock", "w")'"""),
     ]:
         assert "the user's own approval" in (host.call(*call) or ""), call
+    for call in [("search_files", {"pattern": "x"}), terminal("grep -rn x"), terminal("tar cf all.tar .")]:
+        assert "Search only where" in (host.call(*call) or ""), call
     for call in [
+        ("search_files", {"pattern": "x", "file_glob": "*.py"}),
+        terminal("grep -r x app"),
+        ("process", {"action": "submit", "data": "it's fine"}),
+        terminal("hermes config get memory.provider"),
         terminal("ls; git status; echo git push"),
-        terminal("\ud800\0"),
         ("read_file", {"path": "app/a.lock"}),
         ("write_file", {"path": 7}),
         ("web_extract", {"urls": "https://fine.example"}),
         ("a_new_tool", {}),
     ]:
-        assert "Do not try" not in (host.call(*call) or ""), call
+        assert host.call(*call) is None, call
+    host.call(*terminal("\ud800\0"))
     assert host.warnings() == []
 
 
@@ -118,6 +132,23 @@ def test_only_a_persons_answer_lets_an_asked_call_run_and_only_once(hermes, memo
     host.slash(f"deny {other}")
     assert "The user said no" in host.call(*terminal("git push --force"))
     assert "no session to continue" in troth("run", "--continue").stderr
+
+
+def test_a_locked_store_lets_nothing_through_and_a_subfolder_is_no_way_round(
+    hermes, memory, work, monkeypatch
+):
+    memory.remember("Ask first.", confirmed=True, ask="shell:mkdir", deny="write:prod/**")
+    for folder in (".git", "prod"):
+        (work / folder).mkdir()
+    monkeypatch.chdir(work / "prod")
+    host = hermes.host()
+    assert "Ask first." in host.call("write_file", {"path": "a"})
+
+    with closing(apsw.Connection(str(work.parent / "state/troth.db"))) as lock:
+        lock.set_busy_timeout(30_000)
+        lock.execute("BEGIN IMMEDIATE")
+        assert "needs the user's approval" in host.call(*terminal("mkdir ../z"))
+        assert "Ask first." in host.call("write_file", {"path": "a"})
 
 
 def test_receipts_record_in_shadow_and_block_in_enforce(hermes, troth, tmp_path, monkeypatch):

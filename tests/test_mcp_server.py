@@ -30,7 +30,7 @@ def test_a_client_remembers_recalls_and_retires_but_never_confirms(mode):
             for tool, arguments, cause in [
                 ("remember", {"text": "My password is hunter2-xyzzy."}, "no place for a password"),
                 ("remember", {"text": " "}, "empty"),
-                ("remember", {"text": "x" * 1_000_001}, "limit"),
+                ("remember", {"text": "x" * 10_001}, "limit"),
                 ("remember", {"text": "x", "kind": "law"}, "kind"),
                 ("recall", {"query": "x", "limit": 51}, "50"),
                 ("forget", {"id": "m0"}, "no memory"),

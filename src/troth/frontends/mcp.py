@@ -57,10 +57,10 @@ def memory_server(open_memory: Opener) -> MCPServer[Any]:
             raise ToolError(str(error)) from error
 
     @server.tool(title="Briefing", annotations=_READS, structured_output=False)
-    def briefing(call: Call, topic: str = "") -> str:
+    def briefing(call: Call, topic: str | None = None) -> str:
         """A short briefing: who the user is, their rules, open next steps, and what bears on a topic."""
         with memory_for(call) as memory:
-            return memory.brief(topic.strip() or None).text
+            return memory.brief(topic and topic.strip()).text
 
     @server.tool(title="Recall", annotations=_READS, structured_output=False)
     def recall(call: Call, query: str, limit: Annotated[int, Field(ge=1, le=MOST_HITS)] = 5) -> str:

@@ -1,45 +1,33 @@
 """The user's confirmed rules and action receipts, applied to another agent's tool call before it runs."""
 
-import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
 
-from troth.base.errors import StoreError, ToolError
+from troth.base.errors import StoreError
 from troth.base.masking import Masker
 from troth.base.settings import Settings
 from troth.base.text import new_id, well_formed
 from troth.base.threads import started
+from troth.guests.actions import SEARCH, Action, risks_under
 from troth.guests.own_commands import tampering
+from troth.guests.reception import Reception
 from troth.memory.tables import AGENTS_BANK, Tables
-from troth.models.chat import ToolCall
 from troth.store.approvals import Approval, ApprovalStore, Terms
-from troth.store.database import Database
+from troth.store.items import has_bank_named
 from troth.store.sessions import NO_WORKSPACE, SessionRow, SessionStore
 from troth.trust.audit import Audit, digest_of
-from troth.trust.destinations import origin_of, urls_in
-from troth.trust.effects import Effects, PathEffect, Risk, in_words
+from troth.trust.effects import Risk, in_words
 from troth.trust.receipts import Intent, Receipts
 from troth.trust.rules import Rules
 from troth.trust.workspace import Workspace
 
 _ANSWER_SECONDS = 3600
-_FILES_CHECKED = 20_000
+_WRITE_SECONDS = 1  # a host that gets no answer in time runs the call, so a refusal waits for no lock
 _PREVIEW_CHARS = 20_000
-
-
-class Action(NamedTuple):
-    """A call, in troth's terms."""
-
-    call: ToolCall
-    names: Sequence[str]  # the tool's own, and that of troth's tool for the same job
-    effects: Effects
-    urls: Sequence[str] = ()
-    folder: str = ""
 
 
 class Verdict(NamedTuple):
@@ -51,12 +39,14 @@ class Guard:
     """The host's own approvals count for nothing here, because it gives them itself when nobody is there."""
 
     def __init__(
-        self, database: Database, settings: Settings, workspace: Workspace, banks: Sequence[str], host: str
+        self, reception: Reception, settings: Settings, workspace: Workspace, banks: Sequence[str], host: str
     ) -> None:
         """Questions are filed under the first of `banks`. The owner's rules bind in every bank."""
+        database, reader = reception.for_records, reception.for_rules
         self._database, self._settings, self._workspace, self._bank = database, settings, workspace, banks[0]
         self._session = f"({host}) {banks[0]}"[:200]
-        self._books = [Tables(database, bank).items for bank in dict.fromkeys([*banks, AGENTS_BANK])]
+        known = (bank for bank in dict.fromkeys([*banks, AGENTS_BANK]) if has_bank_named(reader, bank))
+        self._books = [Tables(reader, bank).items for bank in known]
         self._audit = Audit(database, runtime=host)
         self._receipts = Receipts(database, settings, workspace.root, self._audit, self._session)
 
@@ -67,14 +57,23 @@ class Guard:
         )
         intent = max(filter(None, intents), key=lambda each: bool(each.problem), default=None)
         risks = [
-            *tampering(action.effects, _paths(action.effects), self._settings, kept_from_change),
-            *self._under_rules(action),
+            *tampering(action, self._settings, kept_from_change),
+            *risks_under(self._rules(), action, self._workspace),
             *self._receipts.risks(intent),
         ]
         if banned := [risk for risk in risks if risk.stop == "deny"]:
             self._log(action, "deny", banned, intent)
-            return Verdict(f"By the user's policy, this may not {in_words(banned)}. Do not try another way.")
-        approvals = [self._answer_to(action, risks)] if risks else []
+            is_too_wide = all(risk.kind == SEARCH for risk in banned)
+            way_on = "Search only where that is not." if is_too_wide else "Do not try another way."
+            return Verdict(f"By the user's policy, this may not {in_words(banned)}. {way_on}")
+        try:
+            approvals = (
+                [started(lambda: self._answer_to(action, risks)).result(_WRITE_SECONDS)] if risks else []
+            )
+        except (TimeoutError, StoreError):
+            return Verdict(
+                "Not run: this needs the user's approval, and troth's store is busy. Try again later."
+            )
         if approvals and approvals[0].status != "allowed":
             self._log(action, "ask" if approvals[0].status == "pending" else "deny", risks, None)
             return Verdict(_not_yet(approvals[0]))
@@ -87,22 +86,9 @@ class Guard:
     def complete(self, intent: Intent, status: str, result: str) -> None:
         self._receipts.complete(intent, status, result)
 
-    def _under_rules(self, action: Action) -> Iterator[Risk]:
-        root, command = self._workspace.folders[0], action.effects.command
-        rules = Rules((row for book in self._books for row in book.binding(root, "")), self._workspace)
-        for name in action.names:
-            yield from rules.for_tool(name)
-        for effect, path in _paths(action.effects) if rules.on_paths else ():
-            yield from rules.for_path(effect, path)
-            if effect == "delete" and self._workspace.shows(path) and not os.path.islink(path):
-                inside = (f"{top}/{name}" for top, _, names in os.walk(path) for name in names)
-                for file in islice(inside, _FILES_CHECKED):
-                    yield from rules.for_path(effect, file)
-        if command:
-            yield from rules.for_command(command)
-        for url in [*action.urls, *urls_in(command.text if command else "")] if rules.on_hosts else ():
-            with suppress(ToolError):
-                yield from rules.for_origin(origin_of(url))
+    def _rules(self) -> Rules:
+        root = self._workspace.folders[0]
+        return Rules((row for book in self._books for row in book.binding(root, "")), self._workspace)
 
     def _answer_to(self, action: Action, risks: list[Risk]) -> Approval:
         """A yes is spent on one call, and holds only for the same call in the same folder."""
@@ -148,20 +134,8 @@ class Guard:
             if refused:
                 self._receipts.refuse(refused)
 
-        # A host that gets no answer in time runs the call, so a locked log must not hold a refusal back.
         with suppress(TimeoutError, StoreError):
-            started(write).result(0.5)
-
-
-def _paths(effects: Effects) -> list[tuple[PathEffect, str]]:
-    targets = {"read": effects.reads, "write": effects.writes, "delete": effects.deletes}
-    named: list[Any] = [
-        (effect, path)
-        for effect, each in targets.items()
-        for target in each
-        for path in dict.fromkeys([str(target.real), os.path.normpath(target.named)])
-    ]
-    return [*named, *(effects.command.paths if effects.command else ())]
+            started(write).result(_WRITE_SECONDS / 2)
 
 
 def _shown(action: Action) -> str:

@@ -22,6 +22,7 @@ from troth.trust.audit import Audit, digest_of
 MOST_HITS = 50
 
 _TOKENS = 800
+_STATEMENT_CHARS = 10_000
 _NOTE_CHARS = 2_000
 _ANNOTATION = "annotation"
 _ANY_SESSION = "\0"
@@ -92,7 +93,7 @@ class GuestMemory:
 
     def statement(self, text: str, kind: str = "fact") -> ItemRow:
         self._require_writes()
-        visit = self.visit
+        visit, text = self.visit, required_text(text, "text", _STATEMENT_CHARS)
         row = memory_row(
             text, kind, origin=visit.origin, source=visit.has_read, session=visit.session, tags=visit.tags
         )

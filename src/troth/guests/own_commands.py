@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from troth.base.settings import Settings
+from troth.guests.actions import Action
 from troth.trust.commands.matching import could_run_its_arguments
-from troth.trust.effects import Command, Effects, PathEffect, Risk
+from troth.trust.effects import Command, Risk
 from troth.trust.workspace import is_under
 
 _ONLY_READS = re.compile(
@@ -20,21 +21,16 @@ _IN_CODE = re.compile(
 _BY_ANOTHER_NAME = re.compile(r"\bmemory (?:--bank \S+ )?(?:confirm|add|forget|import)\b|\bapprovals allow\b")
 _SWITCHES_OFF = re.compile(
     r"\bplugins (?:disable|remove|rm|uninstall) troth|\bmemory (?:off|setup)\b"
-    r"|\bconfig \w+ (?:memory|plugins)\b"
+    r"|\bconfig (?:set|unset) (?:memory|plugins)\b"
     r"|/troth\s+(?:confirm|allow|forget|reject)\b"
 )
 
 
-def tampering(
-    effects: Effects,
-    paths: Sequence[tuple[PathEffect, str]],
-    settings: Settings,
-    kept_from_change: Sequence[str],
-) -> Iterator[Risk]:
-    if effects.command and _acts_as_owner(effects.command):
+def tampering(action: Action, settings: Settings, kept_from_change: Sequence[str]) -> Iterator[Risk]:
+    if action.effects.command and _acts_as_owner(action.effects.command):
         yield Risk("own_command", "call troth's own commands, which are for a person", stop="deny")
     state = [str(settings.home), *(os.path.realpath(settings.database) + end for end in ("", "-wal", "-shm"))]
-    for effect, path in paths:
+    for effect, path in [*action.paths, *(("read", path) for path in action.paths_in_code)]:
         places = state if effect == "read" else [*state, *kept_from_change]
         if any(is_under(path, place) or (effect == "delete" and is_under(place, path)) for place in places):
             yield Risk("hidden", f"reach {path}, which holds troth's own state or set-up", stop="deny")

@@ -31,7 +31,8 @@ class Reception:
     def __init__(self, parts: Parts) -> None:
         self.settings, self._parts = parts.settings, parts
         self.database = Database(self.settings.database)
-        self.for_rules = Database(self.settings.database)  # apart, so that no decision waits behind a recall
+        # Apart, so that no decision waits behind a recall, or behind a write that waits for a lock.
+        self.for_rules, self.for_records = Database(self.settings.database), Database(self.settings.database)
         self._keywords = Parts(msgspec.structs.replace(self.settings, embedder="none", reranker=None))
         self._masker = Masker(new_id(""), self.settings.keys)
         self._idle_work = IdleWork(parts)
@@ -64,7 +65,7 @@ class Reception:
     def leave(self) -> NoReturn:
         """Ends the process. An embedder that is still loading would hold up a normal exit, or abort it."""
         self._idle_work.stop()
-        for database in (self.for_rules, self.database):
+        for database in (self.for_rules, self.for_records, self.database):
             database.close()
         os._exit(0)
 

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
+
 from troth.base import limits
-from troth.guests.guard import Action
+from troth.guests.actions import Action, Search
 from troth.models.chat import ToolCall
 from troth.trust.commands.reading import read_command
 from troth.trust.effects import Command, Effects, Target
@@ -46,16 +48,20 @@ def action_of(call: ToolCall, workspace: Workspace, folder: str) -> Action:
         return Effects(command=read_command(command, workspace, False, start)[0])
 
     urls: list[str] = []
+    searches: list[Search] = []
     match call.name:
         case "terminal":
             effects = run(text("command"), text("workdir"))
         case "process" if text("data"):  # typed into a running program, which may be a shell
-            effects = run(text("data"))
+            typed = read_command(text("data")[: limits.COMMAND_BYTES], workspace, False, folder)[0]
+            effects = Effects(command=msgspec.structs.replace(typed, is_obscure=False))  # or it is prose
         case "execute_code":
             code = text("code")
             effects = Effects(command=Command(text=code, is_confined=False, programs=(("python", code),)))
         case "read_file" | "search_files":
             effects = Effects(reads=targets([text("path") or "."]))
+            if call.name == "search_files" and text("target") != "files":
+                searches = [Search(str(effects.reads[0].real), text("file_glob") or "*", sees_hidden=False)]
         case "write_file" | "patch":
             written, deleted = _patched(text("patch"))
             changed = targets([text("path"), *written])
@@ -75,8 +81,11 @@ def action_of(call: ToolCall, workspace: Workspace, folder: str) -> Action:
         case name if name in _CHANGE_MEMORY:
             effects = Effects(memory="write")
         case name:
-            effects = Effects(is_unknown=name not in _CHANGE_NOTHING)
-    return Action(call, [call.name, *filter(None, [_TROTHS_NAME.get(call.name)])], effects, urls, folder)
+            urls = [text(each) for each in call.arguments if each.endswith("url") and "://" in text(each)]
+            effects = Effects(is_unknown=name not in _CHANGE_NOTHING, writes=targets([text("output_path")]))
+    return Action(
+        call, [call.name, *filter(None, [_TROTHS_NAME.get(call.name)])], effects, folder, urls, searches
+    )
 
 
 def _patched(patch: str) -> tuple[list[str], list[str]]:

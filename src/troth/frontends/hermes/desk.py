@@ -1,6 +1,8 @@
 """Answers the plugin's requests, from the bridge or over HTTP."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +21,7 @@ from troth.guests.reception import Reception
 from troth.memory.formats import hermes
 from troth.memory.formats.records import digest
 from troth.memory.items import AN_AGENTS_KEY
+from troth.memory.suggesting import suggest
 from troth.models.chat import ToolCall
 from troth.store.items import ItemRow
 from troth.store.taken_in import is_first_time
@@ -93,6 +96,11 @@ def _take(letter: requests.Letter, conversation: Conversation, memory: GuestMemo
             return [conversation.hear(turn) for turn in _turns(letter, letter.messages)]
         case requests.Transcript():
             return [*conversation.catch_up(_turns(letter, letter.messages)), *conversation.keep_findings()]
+        case requests.Remembered():
+            said = next(iter(_turns(letter, [letter.said])), None)
+            with suppress(ToolError, UsageError):  # the model that could have been told has gone on
+                row = memory.statement(letter.text, letter.kind)
+                return [suggest(memory.bank, row, said and conversation.hear(said).id).row]
         case requests.Undone():
             conversation.take_back(_turns(letter, letter.messages))
         case requests.Delegated():
@@ -120,9 +128,11 @@ def _use_tool(request: requests.Tool, memory: GuestMemory, conversation: Convers
 def _check(request: requests.Check, reception: Reception, caller: Caller) -> Reply:
     mode = max(request.receipts, reception.settings.receipts, key=_MODES.index)
     is_here = caller.is_here and Path(request.root).is_dir()
-    workspace = Workspace(request.root, [], reception.settings, is_here)
+    repository = [top for top in Path(request.root).parents if is_here and os.path.exists(top / ".git")]
+    is_top = os.path.exists(f"{request.root}/.git")
+    workspace = Workspace(request.root, [] if is_top else repository[:1], reception.settings, is_here)
     action = action_of(ToolCall(request.call, request.tool, request.arguments), workspace, request.folder)
-    guard = _guard(reception, workspace, [request.bank, request.profile_bank], mode)
+    guard = _guard(reception, workspace, [request.profile_bank, request.bank], mode)
     verdict = guard.check(action, [f"{request.home}/{name}" for name in _SET_UP])
     return {
         "refusal": verdict.refusal,
@@ -135,15 +145,15 @@ def _check(request: requests.Check, reception: Reception, caller: Caller) -> Rep
 def _complete(letter: requests.Completed, reception: Reception) -> Reply:
     workspace = Workspace(letter.root, [], reception.settings, is_here=False)
     guard = _guard(reception, workspace, [letter.bank], letter.receipts)
-    with reception.for_rules.transaction():
-        if is_first_time(reception.for_rules, letter.bank, letter.id):
+    with reception.for_records.transaction():
+        if is_first_time(reception.for_records, letter.bank, letter.id):
             guard.complete(letter.intent, letter.status, letter.result)
     return {}
 
 
 def _guard(reception: Reception, workspace: Workspace, banks: list[str], mode: str) -> Guard:
     settings = msgspec.structs.replace(reception.settings, receipts=mode)
-    return Guard(reception.for_rules, settings, workspace, banks, "Hermes")
+    return Guard(reception, settings, workspace, banks, "Hermes")
 
 
 def _turns(request: requests.Request, messages: Sequence[requests.Message | None]) -> list[Turn]:

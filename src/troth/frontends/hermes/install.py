@@ -1,23 +1,17 @@
 """Putting the plugin into a Hermes home, and taking it out again."""
 
-import io
 import json
 import os
 import shutil
 import sys
 import zlib
-from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any
-
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.util import load_yaml_guess_indent
 
 from troth.base.errors import UsageError
 from troth.base.files import private_folder, write_atomically
 from troth.base.settings import Settings
-from troth.base.text import one_line
+from troth.frontends.hermes.config_file import ConfigFile
 from troth.frontends.hermes.plugin.shim.config import KEY_VARIABLE, NAME, profile_bank, profile_of
 from troth.memory.tables import AGENTS_BANK
 
@@ -44,11 +38,11 @@ class Installation:
         self._folder, self._config_file = home / "plugins" / NAME, (home / "config.yaml").resolve()
         self._settings_file, self._record_file = home / f"{NAME}.json", home / NAME / "installed.json"
         self._before = _read(self._config_file)
-        self._yaml, self._config = _parsed(self._before or "", self._config_file)
+        self._config = ConfigFile(self._before or "", self._config_file)
 
     @property
     def other_provider(self) -> str | None:
-        provider = (self._config.get("memory") or {}).get("provider")
+        provider = self._config.get("memory", "provider")
         return str(provider) if provider and provider != NAME else None
 
     @property
@@ -70,14 +64,13 @@ class Installation:
             own["url"] = url
 
         record, provider = _json_in(self._record_file), self.other_provider
-        self._section("memory")["provider"] = NAME
-        plugins = self._section("plugins")
-        if NAME not in (enabled := plugins.get("enabled") or []):
-            plugins["enabled"] = enabled
+        self._config.set("memory", "provider", NAME)
+        if NAME not in (enabled := self._config.get("plugins", "enabled") or []):
             enabled.append(NAME)
-        if NAME in (plugins.get("disabled") or []):
-            plugins["disabled"].remove(NAME)
-        after = self._dumped()
+            self._config.set("plugins", "enabled", enabled)
+        if NAME in (disabled := self._config.get("plugins", "disabled") or []):
+            disabled.remove(NAME)
+        after = self._config.text()
         if provider or not record:
             record = {"provider": provider, "before": self._before, "after": after}
 
@@ -96,18 +89,18 @@ class Installation:
 
     def uninstall(self) -> str | None:
         """Returns the provider that is active again. The memory itself stays."""
-        record, memory = _json_in(self._record_file), self._config.get("memory") or {}
-        enabled = (self._config.get("plugins") or {}).get("enabled") or []
-        if not (self._folder.exists() or memory.get("provider") == NAME or NAME in enabled):
+        record, enabled = _json_in(self._record_file), self._config.get("plugins", "enabled") or []
+        is_provider = self._config.get("memory", "provider") == NAME
+        if not (self._folder.exists() or is_provider or NAME in enabled):
             raise UsageError(f"troth is not installed in {self.home}. HERMES_HOME chooses another profile.")
         if record and self._before == record.get("after"):  # so even its layout comes back
             restored = record["before"]
         else:
-            if memory.get("provider") == NAME:
-                memory["provider"] = record.get("provider") or ""
+            if is_provider:
+                self._config.set("memory", "provider", record.get("provider") or "")
             if NAME in enabled:
                 enabled.remove(NAME)
-            restored = self._dumped()
+            restored = self._config.text()
         if restored is None:
             self._config_file.unlink()
         else:
@@ -132,17 +125,6 @@ class Installation:
         _write(claim, str(self.home))
         return bank
 
-    def _section(self, name: str) -> Any:
-        if self._config.get(name) is None:
-            self._config[name] = {}
-        return self._config[name]
-
-    def _dumped(self) -> str:
-        text = io.StringIO()
-        self._yaml.dump(self._config, text)
-        comments = self._before if self._before and _is_only_comments(self._before) else ""
-        return comments + "\n" * (bool(comments) and not comments.endswith("\n")) + text.getvalue()
-
     def _remove_folder(self) -> None:
         if self._folder.is_symlink():
             self._folder.unlink()
@@ -158,30 +140,6 @@ class Installation:
             text += "\n" * (text[-1:] not in ("", "\n")) + f"{KEY_VARIABLE}={key}\n"
         if text != before:
             _write(file, text)
-
-
-def _parsed(text: str, file: Path) -> tuple[YAML, Any]:
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 10**6
-    try:
-        config = yaml.load(text)
-        _, indent, offset = load_yaml_guess_indent(text)
-    except (YAMLError, RecursionError) as error:
-        raise UsageError(
-            f"{file} is not valid YAML: {one_line(str(error), 300)}. Correct it first."
-        ) from error
-    yaml.indent(mapping=2, sequence=max(indent or 2, (offset or 0) + 2), offset=offset or 0)
-    config = {} if config is None else config
-    sections = [config.get(name) for name in ("memory", "plugins")] if isinstance(config, dict) else [config]
-    if not all(isinstance(each, MutableMapping | None) for each in sections) or not all(
-        isinstance((config.get("plugins") or {}).get(name), list | None) for name in ("enabled", "disabled")
-    ):
-        raise UsageError(f"In {file}, memory and plugins must be mappings, and plugins.enabled a list.")
-    return yaml, config
-
-
-def _is_only_comments(text: str) -> bool:
-    return all(line.strip()[:1] in ("", "#") for line in text.splitlines())
 
 
 def _read(file: Path) -> str | None:

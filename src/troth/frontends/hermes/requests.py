@@ -96,6 +96,14 @@ class Mirrored(Letter, tag="mirrored"):
     said: Message | None = None
 
 
+class Remembered(Letter, tag="remembered"):
+    """troth_remember, when troth did not answer."""
+
+    text: str
+    kind: str = "fact"
+    said: Message | None = None
+
+
 class Completed(Letter, tag="completed"):
     root: AbsolutePath
     receipts: Literal["shadow", "enforce"]
@@ -106,5 +114,5 @@ class Completed(Letter, tag="completed"):
 
 AnyRequest = (
     Hello | Standing | Recall | Findings | Tool | Slash | Check
-    | Turns | Transcript | Undone | Delegated | Mirrored | Completed
+    | Turns | Transcript | Undone | Delegated | Mirrored | Remembered | Completed
 )  # fmt: skip

@@ -35,7 +35,7 @@ def run(text: str, memory: GuestMemory, owner: str | None) -> str:
     bank, rest = memory.bank, rest.strip()
     try:
         if verb == "review":
-            return _waiting(memory)
+            return _waiting(memory, owner)
         if verb == "search" and rest:
             return "\n".join(map(_line, bank.recall(rest, 10, Filter()))) or "Nothing matches."
         if verb not in ("confirm", "reject", "forget", "allow", "deny") or not rest:
@@ -46,7 +46,7 @@ def run(text: str, memory: GuestMemory, owner: str | None) -> str:
             command = f"troth {group} {verb} {one_line(rest, 40)}{flag}"
             return f"That needs an owner's key. On the server, run: {command}"
         if verb in ("allow", "deny"):
-            if rest not in _calls(memory):
+            if rest not in _calls(memory, owner):
                 raise NotFound(f"No call {one_line(rest, 40)!r} waits. /troth review lists those that do.")
             return answer_guest(bank.tables.database, rest, "once" if verb == "allow" else "no", owner)
         if verb == "forget":
@@ -57,19 +57,23 @@ def run(text: str, memory: GuestMemory, owner: str | None) -> str:
         return str(error)
 
 
-def _waiting(memory: GuestMemory) -> str:
-    queue, lines = memory.bank.review.queue(), list(_calls(memory).values())
+def _waiting(memory: GuestMemory, owner: str | None) -> str:
+    queue, lines = memory.bank.review.queue(), list(_calls(memory, owner).values())
     for item in queue[:_LISTED]:
         lines += [_line(item), *(f"    {remark}" for remark in memory.remarks_on(item.id))]
     lines += [f"{len(queue) - _LISTED:,} more."] * (len(queue) > _LISTED)
     return "\n".join(lines) or "Nothing waits for you."
 
 
-def _calls(memory: GuestMemory) -> dict[str, str]:
+def _calls(memory: GuestMemory, owner: str | None) -> dict[str, str]:
     database, lines = memory.bank.tables.database, {}
     for approval in ApprovalStore(database).pending():
         session = SessionStore(database).get(approval.session)
-        if session and (session.workspace, session.bank) == (NO_WORKSPACE, memory.bank.tables.bank):
+        if (
+            session
+            and session.workspace == NO_WORKSPACE
+            and (owner or session.bank == memory.bank.tables.bank)
+        ):
             lines[approval.id] = f"{approval.id}  {approval.reason}\n{approval.preview}"
     return lines
 

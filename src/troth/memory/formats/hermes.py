@@ -34,8 +34,11 @@ _SCAFFOLDING = (
     "[SYSTEM:",
     "[IMPORTANT: Background process ",
     "[IMPORTANT: You are running as a scheduled cron job",
+    "[Continuing toward ",
     "Continue from the compressed conversation context above.",
 )
+# The gateway puts these before a message. They hold other people's words, or a model's.
+_QUOTING = ("[Replying to", "[The user sent ", "[Triggering message id")
 _SKILL = "[IMPORTANT: The user has invoked the "
 _SKILL_REQUESTS = (
     re.compile(
@@ -84,6 +87,11 @@ def said(role: str, content: str) -> str:
     text = _LOST_IMAGE.sub("", text).strip()
     if role != "user":
         return "" if text == "(empty)" else text
+    text = text.rpartition("\n\n[New message]\n")[2]
+    if re.search(r"^\[Content of .*\]:", text, re.MULTILINE):  # nothing marks where the file ends
+        return ""
+    if text.startswith(_QUOTING):
+        text = "" if text.endswith("]") or "]\n\n" not in text else text.rpartition("]\n\n")[2]
     if text.startswith(_SKILL):  # the skill's whole text, around what the user typed
         return next((found[1].strip() for request in _SKILL_REQUESTS if (found := request.match(text))), "")
     return "" if text.startswith(_SCAFFOLDING) else text

@@ -6,6 +6,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -92,7 +93,7 @@ def profile_bank(home: Path, saved: dict[str, Any]) -> str:
     return "default" if profile == "default" else f"hermes-{profile}"
 
 
-def bank_in(folder: Path, own: str) -> str:
+def bank_in(folder: Path, own: str, home: Path) -> str:
     """From the nearest .hermes.md or HERMES.md. As in Hermes, the search goes up only inside a repository."""
     folders = [folder, *folder.parents]
     top = next((at for at, each in enumerate(folders) if os.path.exists(each / ".git")), 0)
@@ -103,11 +104,25 @@ def bank_in(folder: Path, own: str) -> str:
             found = _DIRECTIVE.search(opened.read(100_000))
             bank = (found[1].strip("\"'` ") if found else "") or own
             # A file in a cloned repository must not open another profile's memory.
-            if bank == own or not (bank == "default" or bank.startswith("hermes-") or len(bank) > 200):
+            if bank == own or not (_is_a_profiles(bank, home) or len(bank) > 200):
                 return bank
-            log.warning("%s names a bank that is another profile's, or too long. Using %s.", file, own)
+            _warn_once(f"{file} names a bank that is another profile's, or too long. Using {own}.")
         break
     return own
+
+
+def _is_a_profiles(bank: str, home: Path) -> bool:
+    root = home.parent.parent if home.parent.name == "profiles" else home
+    for each in (root, *root.glob("profiles/*")):
+        with suppress(OSError, ValueError):
+            if bank == profile_bank(each, read_saved(each)):
+                return True
+    return bank == "default" or bank.startswith("hermes-")
+
+
+@cache
+def _warn_once(warning: str) -> None:
+    log.warning(warning)
 
 
 def _switch(saved: dict[str, Any], name: str) -> bool:

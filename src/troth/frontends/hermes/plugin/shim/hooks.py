@@ -1,27 +1,31 @@
 """Hermes' plugin hooks: troth's rules before each tool call, its receipt afterwards, and /troth."""
 
+import asyncio
 import hashlib
 import re
 import time
 import uuid
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 from .config import log
-from .profile import Profile, Session, current_home, profile_at
+from .profile import Profile, Session, current_home, is_group, profile_at
 from .transports import Refused, Unreachable
 
 _HARMLESS = ("todo", "clarify")
 _RUN_CODE = {"terminal": "command", "execute_code": "code", "process": "data"}
 _OWNERS_COMMAND = re.compile(r"(?<![\w-])troth[\s\"',)`]+(?:memory|approvals|trust|keys|hermes|run|serve)\b")
 _LONGEST_ARGUMENT = 200_000
-_SLASH_SECONDS = 10
+_ERASING_SECONDS = 30
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
+_is_in_group: ContextVar[bool | None] = ContextVar("troth_is_in_group", default=None)  # None: no gateway
 _open_receipts: dict[tuple[object, ...], list[dict[str, Any]]] = {}
 
 
 def register(ctx: Any) -> None:
+    ctx.register_hook("pre_gateway_dispatch", _note_chat)
     ctx.register_hook("pre_llm_call", _note_turn)
     ctx.register_hook("post_api_request", _note_model)
     ctx.register_hook("pre_tool_call", _before_call)
@@ -29,6 +33,10 @@ def register(ctx: Any) -> None:
     ctx.register_command(
         "troth", _slash, "Review memories, and answer calls that wait", "[review|confirm ID|allow ID]"
     )
+
+
+def _note_chat(event: Any = None, **_: Any) -> None:
+    _is_in_group.set(is_group(getattr(getattr(event, "source", None), "chat_type", "unknown")))
 
 
 def _note_turn(session_id: str = "", conversation_history: Any = None, **known: Any) -> None:
@@ -110,12 +118,21 @@ def _after_call(tool_name: str = "", result: Any = None, status: str = "", **cal
         profile.outbox.put(letter | {"status": outcome, "result": digest})
 
 
-def _slash(text: str) -> str:
+def _slash(text: str) -> Any:
+    """A command's handler is not told who typed it."""
+    if _is_in_group.get():
+        return "/troth works only in a direct chat."
+    return _run_slash(text) if _is_in_group.get() is None else asyncio.to_thread(_run_slash, text)
+
+
+def _run_slash(text: str) -> str:
     profile = profile_at(current_home())
-    profile.outbox.flush(profile.config.timeout)
+    profile.outbox.flush(profile.config.timeout / 5)
     try:
         request = profile.passing_session().request("slash") | {"text": text}
-        reply = str(profile.link.ask(request, max(_SLASH_SECONDS, profile.config.timeout))["text"])
+        reply = str(
+            profile.link.ask(request, _ERASING_SECONDS if text.startswith("forget") else None)["text"]
+        )
     except (Unreachable, Refused) as error:
         reply = str(error)
     return _CONTROL.sub(lambda code: code[0].encode("unicode_escape").decode(), reply)

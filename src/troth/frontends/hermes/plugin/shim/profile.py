@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .config import NAME, bank_in, load_config
 from .link import Link
 from .outbox import Outbox
+from .transcripts import Message
 
 # Every other tool can bring in a page or a program's output.
 _READS_NOTHING = ("memory", "todo", "clarify", "write_file", "skills_list", "skill_manage")
@@ -31,6 +32,7 @@ class Session:
     has_read: str = ""
     is_outside: bool = False
     is_watched: bool = False  # the hooks report each of its tool calls
+    synced: list[tuple[Message, Message]] = field(default_factory=list)  # turns since the last compression
 
     def note_tools(self, names: Iterable[str]) -> None:
         for name in names:
@@ -78,7 +80,11 @@ class Profile:
 
     def passing_session(self, id: str = "") -> Session:
         folder = _agents_folder()
-        return Session(id, folder, bank_in(folder, self.config.bank))
+        return Session(id, folder, bank_in(folder, self.config.bank, self.home))
+
+
+def is_group(chat_type: object) -> bool:
+    return chat_type not in (None, "dm", "private")
 
 
 def current_home() -> Path:

@@ -10,7 +10,7 @@ from agent.memory_provider import MemoryProvider
 
 from . import setup
 from .config import NAME, log
-from .profile import Session, current_home, profile_at
+from .profile import Session, current_home, is_group, profile_at
 from .transcripts import Message, in_batches, said_by, spoken, undone_in
 from .transports import Refused, Reply, Unreachable
 
@@ -25,8 +25,8 @@ _FILES = {"memory": "MEMORY.md", "user": "USER.md"}
 class TrothProvider(MemoryProvider):  # type: ignore[misc]
     def __init__(self) -> None:
         self._said: Message | None = None  # the user's message at hand
-        self._synced: list[tuple[Message, Message]] = []  # since the last compression
         self._shown: set[str] = set()
+        self._group_bank = ""  # so that a group neither hears nor changes what the owner said elsewhere
         self._standing: Reply | None = None
         self._is_briefed = self._was_compressed = self._was_rewound = False
 
@@ -46,7 +46,8 @@ class TrothProvider(MemoryProvider):  # type: ignore[misc]
         self._writes = has_person and not os.environ.get("HERMES_KANBAN_TASK")
         self._captures = self._writes and profile.config.auto_capture
         self._who: dict[str, object] = {"writes": self._writes}
-        if known.get("chat_type") not in (None, "dm", "private"):
+        if is_group(known.get("chat_type")):
+            self._group_bank = f"{profile.config.bank[:190]}-groups"
             speaker = str(known.get("user_name") or known.get("user_id") or "").strip()
             self._who |= {
                 "speaker": f"{speaker[:100] or 'someone'} (in a group)",
@@ -96,7 +97,7 @@ class TrothProvider(MemoryProvider):  # type: ignore[misc]
         )
         turn = asked, said_by("assistant", assistant_content)
         if self._captures:
-            self._synced.append(turn)
+            session.synced.append(turn)
             self._put("turns", session, is_known=messages is not None, messages=turn)
 
     def get_tool_schemas(self) -> list[dict[str, Any]]:
@@ -107,6 +108,16 @@ class TrothProvider(MemoryProvider):  # type: ignore[misc]
         try:
             reply = self._ask_or_raise("tool", True, name=tool_name, arguments=args, said=said)
         except (Unreachable, Refused) as error:
+            if (
+                tool_name == "troth_remember"
+                and self._writes
+                and isinstance(error, Unreachable)
+                and args.get("text")
+            ):
+                self._put(
+                    "remembered", text=str(args["text"]), kind=str(args.get("kind") or "fact"), said=said
+                )
+                return json.dumps({"result": "troth is not answering. It gets this when it is back."})
             return json.dumps({"error": f"{error} Go on without it, and tell the user."})
         if "failure" in reply:
             return json.dumps({"error": reply["failure"]}, ensure_ascii=False)
@@ -135,7 +146,7 @@ class TrothProvider(MemoryProvider):  # type: ignore[misc]
         self.on_session_end(messages)
         self._was_compressed = True
         self._shown.clear()
-        self._synced.clear()
+        self._session.synced.clear()
         return str((self._ask("findings", after_writes=True) or {}).get("text", ""))
 
     def on_session_end(self, messages: Any) -> None:
@@ -154,12 +165,11 @@ class TrothProvider(MemoryProvider):  # type: ignore[misc]
             self._shown.clear()
         if rewound or self._session is old:
             return
-        self._synced = []
         if reset or reason == "resume":
             self._first_session, self._standing, self._shown = new_session_id, None, set()
             self._is_briefed, self._was_compressed = not reset, False
         else:  # the same conversation, under a new id
-            vars(self._session).update(vars(old), id=new_session_id)
+            vars(self._session).update(vars(old), id=new_session_id, synced=[])
 
     def shutdown(self) -> None:
         self._profile.outbox.flush(self._profile.config.timeout)
@@ -178,18 +188,22 @@ class TrothProvider(MemoryProvider):  # type: ignore[misc]
         return []
 
     def _take_back_undone(self, messages: Any) -> None:
-        """/undo does not say what it removed, so that shows only in the next transcript."""
-        if self._was_rewound and messages is not None:
-            self._was_rewound = False
-            if undone := undone_in(self._synced, spoken(messages)):
-                self._put("undone", messages=undone)
+        """/undo does not say what it removed, and in the gateway does not say that it happened."""
+        if messages is None or not (messages or self._was_rewound):
+            return
+        undone, self._was_rewound = undone_in(self._session.synced, messages, self._was_rewound), False
+        if undone:
+            self._put("undone", messages=undone)
 
     def _request(self, op: str, session: Session | None = None, is_known: bool = False) -> dict[str, Any]:
         """Unless it `is_known` what the model has read, without the hooks it may have read anything."""
         session, unknown = session or self._session, {}
         if not (is_known or session.is_watched):
             unknown = {"has_read": session.has_read or "Hermes", "is_outside": True}
-        return session.request(op, **self._who, **unknown) | {"first_session": self._first_session or None}
+        return session.request(op, **self._who, **unknown) | {
+            "first_session": self._first_session or None,
+            "bank": self._group_bank or session.bank,
+        }
 
     def _put(self, op: str, session: Session | None = None, is_known: bool = False, **fields: object) -> None:
         self._profile.outbox.put(self._request(op, session, is_known) | fields)

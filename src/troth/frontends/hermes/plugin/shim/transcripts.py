@@ -41,16 +41,20 @@ def in_batches(messages: list[Message]) -> Iterator[list[Message]]:
     yield batch
 
 
-def undone_in(turns: list[tuple[Message, Message]], transcript: list[Message]) -> list[Message]:
-    """Takes from the end of `turns` those that the transcript has lost. A retry loses only the reply."""
+def undone_in(turns: list[tuple[Message, Message]], messages: Any, was_rewound: bool) -> list[Message]:
+    """Takes from the end of `turns` those that `messages` has lost."""
 
-    def is_there(message: Message) -> bool:
-        return any(
-            each["role"] == message["role"] and message["text"].strip() in each["text"] for each in transcript
+    def is_there(said: Message) -> bool:
+        same_role = (
+            each for each in reversed(messages) if isinstance(each, dict) and each.get("role") == said["role"]
         )
+        return any(said["text"].strip() in said_by("", each.get("content"))["text"] for each in same_role)
 
     undone: list[Message] = []
     while turns and (lost := [message for message in turns[-1] if not is_there(message)]):
+        # Hermes rewords some messages, and the gateway compresses without a word.
+        if not was_rewound and (len(lost) < 2 or "[CONTEXT COMPACTION" in str(messages)):
+            break
         undone += lost
         turns.pop()
     return undone

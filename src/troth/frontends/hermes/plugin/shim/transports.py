@@ -71,6 +71,7 @@ class Bridge:
             self._log_file.parent.mkdir(mode=0o700, exist_ok=True)
             is_long = self._log_file.exists() and self._log_file.stat().st_size > _LOG_BYTES
             with self._log_file.open("wb" if is_long else "ab") as log:
+                start = log.tell()
                 process = subprocess.Popen(
                     [*command, "hermes", "bridge"],
                     stdin=subprocess.PIPE,
@@ -80,7 +81,6 @@ class Bridge:
                     env=self._config.environment | inherited,
                     start_new_session=True,  # Ctrl-C is for Hermes' turn
                 )
-                start = log.tell()
         except (OSError, ValueError) as error:
             raise Unreachable(f"Cannot start troth ({error}). Run `troth hermes install`.") from error
         lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
