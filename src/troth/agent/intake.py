@@ -17,6 +17,7 @@ from troth.base.text import one_line
 from troth.memory.checks import episode_row
 from troth.memory.items import AN_AGENTS_KEY
 from troth.models.chat import AssistantMessage, ChatModel, UserMessage
+from troth.skills.workspaces import news_of_instructions
 from troth.tools.memory import served
 from troth.tools.tool import Context
 from troth.trust.provenance import Source
@@ -43,6 +44,8 @@ def take_in(
         for proposal in proposed_rules(words.text, context):
             emit(proposal)
         context.gate.refresh()
+    if words.is_owners and (news := news_of_instructions(context.memory.tables.database, workspace)):
+        emit(Notice(news))
     if recalled.hits:
         emit(MemoryRecalled([hit.id for hit in recalled.hits], recalled.trace, recalled.seconds))
     if recalled.hits or recalled.briefed:

@@ -258,7 +258,50 @@ INSERT INTO item_terms (item_terms, rank) VALUES ('secure-delete', 1), ('automer
 CREATE TABLE IF NOT EXISTS item_vectors (item INTEGER PRIMARY KEY, vectors BYTEA NOT NULL);
 """
 
-MIGRATIONS: tuple[str, ...] = (_SESSIONS, _TRUST, _MEMORY + _OB1 + KEYWORD_INDEX)
+# An installed skill's files are in the state folder. What was learnt belongs to a bank, and is only here.
+_SKILLS = """
+CREATE TABLE skills (
+    name TEXT PRIMARY KEY,
+    description TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    source TEXT NOT NULL,
+    folder TEXT NOT NULL,
+    git_commit TEXT NOT NULL,
+    installed_at DOUBLE PRECISION NOT NULL,
+    scan TEXT NOT NULL
+);
+
+CREATE TABLE skill_runs (
+    outcome TEXT PRIMARY KEY,
+    bank TEXT NOT NULL,
+    request TEXT NOT NULL,
+    steps TEXT NOT NULL,
+    at DOUBLE PRECISION NOT NULL
+);
+CREATE INDEX skill_runs_by_time ON skill_runs (bank, at);
+
+CREATE TABLE skill_drafts (
+    id TEXT PRIMARY KEY,
+    bank TEXT NOT NULL,
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    status TEXT NOT NULL,
+    description TEXT NOT NULL,
+    text TEXT NOT NULL,
+    outcomes TEXT NOT NULL,
+    drafted_at DOUBLE PRECISION NOT NULL
+);
+CREATE INDEX skill_drafts_by_bank ON skill_drafts (bank, drafted_at);
+
+CREATE TABLE workspaces (
+    path TEXT PRIMARY KEY,
+    instructions TEXT NOT NULL DEFAULT '',
+    trusted_at DOUBLE PRECISION,
+    told_of TEXT NOT NULL DEFAULT ''
+);
+"""
+
+MIGRATIONS: tuple[str, ...] = (_SESSIONS, _TRUST, _MEMORY + _OB1 + KEYWORD_INDEX, _SKILLS)
 
 # A file of its own: it belongs to one machine, and can be far larger than all the rest.
 _SNAPSHOTS = """
