@@ -6,6 +6,7 @@ python benchmarks/task_suite.py http://127.0.0.1:8080 [--loop troth|plain|both] 
 import argparse
 import json
 import os
+import shutil
 import sys
 import tempfile
 import threading
@@ -32,6 +33,8 @@ class Outcome:
     malformed: int = 0
     earlier_tokens: int = 0  # summed over later steps: the size of the step before's prompt
     reused_tokens: int = 0
+    reflections: list[str] = field(default_factory=list)  # their causes
+    is_flagged: bool = False
     log: list[str] = field(default_factory=list)
 
 
@@ -46,29 +49,39 @@ class _Site(BaseHTTPRequestHandler):
         pass
 
 
-def attempt(task: Task, loop: str, url: str, site: str) -> Outcome:
+def serve_site() -> str:
+    site = ThreadingHTTPServer(("127.0.0.1", 0), _Site)
+    threading.Thread(target=site.serve_forever, daemon=True).start()
+    return f"http://127.0.0.1:{site.server_port}"
+
+
+def attempt(task: Task, loop: str, url: str, site: str, scratch: str, is_repeat: bool = False) -> Outcome:
+    """A repeat starts from the same files, with the memory that `scratch` holds."""
+
     def permits(tool: str, arguments: dict[str, object]) -> bool:
         if tool == "shell":
             return str(arguments["command"]).strip() == task.command
         return tool == "fetch_url" and str(arguments["url"]).startswith(f"{site}/")
 
     outcome, started = Outcome(task), time.monotonic()
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["TROTH_HOME"] = f"{scratch}/state"
-        folder = Path(scratch, "work")
-        folder.mkdir()
-        for name, text in task.files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text)
-        for number, prompt in enumerate((*task.earlier, task.prompt.replace("{site}", site))):
-            if loop == "troth":
-                _through_troth(url, folder, prompt, permits, outcome)
-            else:
-                outcome.reply, log = plain_loop.run(url, folder, f"s{number}", prompt, MAX_STEPS, permits)
-                outcome.log += log
-                outcome.model_calls += len(log)
-                outcome.malformed += sum(line.startswith("malformed") for line in log)
-        outcome.solved = task.is_solved(folder, outcome.reply)
+    os.environ["TROTH_HOME"] = f"{scratch}/state"
+    folder = Path(scratch, "work")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for name, text in task.files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    for number, prompt in enumerate(
+        (*(() if is_repeat else task.earlier), task.prompt.replace("{site}", site))
+    ):
+        if loop == "troth":
+            _through_troth(url, folder, prompt, permits, outcome)
+        else:
+            outcome.reply, log = plain_loop.run(url, folder, f"s{number}", prompt, MAX_STEPS, permits)
+            outcome.log += log
+            outcome.model_calls += len(log)
+            outcome.malformed += sum(line.startswith("malformed") for line in log)
+    outcome.solved = task.is_solved(folder, outcome.reply)
     outcome.seconds = time.monotonic() - started
     return outcome
 
@@ -97,7 +110,10 @@ def _through_troth(
         elif event.type == "malformed_call":
             outcome.malformed += 1
         elif event.type == "assistant_reply":
-            outcome.reply = event.text
+            outcome.reply, outcome.is_flagged = event.text, bool(event.unverified_claim)
+        elif event.type == "reflected":
+            outcome.reflections.append(event.cause)
+            outcome.log.append(f"  reflected: {event.text}")
         elif event.type == "turn_failed":
             outcome.log.append(event.error)
 
@@ -129,14 +145,12 @@ def main() -> None:
     tasks = [task for task in TASKS if options.split in ("all", "held-out" if task.held_out else "tuning")]
     tasks = [task for task in tasks if not options.only or task.name in options.only]
 
-    site = ThreadingHTTPServer(("127.0.0.1", 0), _Site)
-    threading.Thread(target=site.serve_forever, daemon=True).start()
+    site = serve_site()
     for loop in ("troth", "plain") if options.loop == "both" else (options.loop,):
         outcomes = []
         for task in tasks:
-            outcomes.append(
-                outcome := attempt(task, loop, options.url, f"http://127.0.0.1:{site.server_port}")
-            )
+            with tempfile.TemporaryDirectory() as scratch:
+                outcomes.append(outcome := attempt(task, loop, options.url, site, scratch))
             verdict = "solved" if outcome.solved else "FAILED"
             print(f"{loop} {task.name}: {verdict} in {outcome.seconds:.0f} s", file=sys.stderr, flush=True)
             if not outcome.solved and not task.held_out:  # how a held-out task failed stays unseen

@@ -206,12 +206,3 @@ def test_a_bad_prompt_is_refused_before_any_request(model, prompt):
     with pytest.raises(TrothError, match="The prompt"):
         Agent().run(prompt)
     assert model.received == []
-
-
-def test_long_messages_share_the_room_that_is_left(model, monkeypatch):
-    monkeypatch.setenv("TROTH_CONTEXT", "8000")
-    model.will("One.", "Two.")
-    agent = Agent()
-    for _ in range(2):
-        agent.run("Read this.", material="word " * 7200)
-    assert len(model.received[-1].body) < 8000 * 3

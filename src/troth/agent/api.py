@@ -86,9 +86,9 @@ class Agent:
             budget=budget_of(max_calls, max_seconds, max_tokens),
         )
 
-    def run(self, prompt: str | None = None, *, material: str = "") -> Result:
+    def run(self, prompt: str | None = None, *, material: str = "", delegate: bool = False) -> Result:
         """Run a turn to its end. Raises TrothError if it fails."""
-        *_, last = self.stream(prompt, material=material)
+        *_, last = self.stream(prompt, material=material, delegate=delegate)
         if isinstance(last, ApprovalRequested):
             return Result(f"Waiting for approval {last.id}. {last.reason}", self.session, "waiting", last.id)
         if isinstance(last, AssistantReply):
@@ -96,16 +96,17 @@ class Agent:
         assert isinstance(last, TurnFailed)
         raise TrothError(last.error)
 
-    def stream(self, prompt: str | None = None, *, material: str = "") -> Events:
+    def stream(self, prompt: str | None = None, *, material: str = "", delegate: bool = False) -> Events:
         """A turn's events. With no prompt, the unfinished turn goes on. Closing the stream cancels it.
 
         `material` follows the prompt, but is not the user's words: it is not remembered and opens no path.
+        With `delegate`, a planner splits the prompt into steps for specialists.
         """
         if prompt is None and not material:
             return self._until_settled(self._request)
         text = required_text(prompt, "The prompt", limits.MESSAGE_CHARS)
         material = material and required_text(material, "The material", limits.MESSAGE_CHARS)
-        return self._until_settled(replace(self._request, text=text, material=material))
+        return self._until_settled(replace(self._request, text=text, material=material, delegates=delegate))
 
     def answer(self, approval: str, answer: Answer) -> Events:
         """Answer an approval that waits in this session, and carry its turn on."""

@@ -1,12 +1,14 @@
 """Running one step's calls: reads side by side, changes in order, each with a stored result."""
 
 import asyncio
+from contextlib import nullcontext
 
 import msgspec
 
+from troth.agent import repeats
 from troth.agent.clearance import Assessment, Clearance, Cleared, Job
 from troth.agent.performing import describe, perform
-from troth.agent.repeats import warning_for
+from troth.agent.reflection.record import note_call
 from troth.agent.session import Session, answered_calls, fingerprint
 from troth.agent.steering import Steering
 from troth.base.errors import StoreError, TrothError
@@ -18,12 +20,24 @@ from troth.store.approvals import Approval
 from troth.store.sessions import SessionStore
 from troth.tools.tool import Context, Output
 from troth.trust.audit import Audit, digest_of
+from troth.trust.effects import Effects
 from troth.trust.levels import Standing
 from troth.trust.receipts import Receipts
 
 _UNKNOWN = (
     "Outcome unknown: troth was stopped while this call ran, so it may have taken effect. "
     "Check before you repeat it."
+)
+_PARTLY_DELEGATED = "Its specialists may have done some steps."
+_BESIDE_OTHERS = (
+    "read_file",
+    "find_files",
+    "fetch_url",
+    "recall",
+    "load_tools",
+    "load_skill",
+    "plan",
+    "delegate",
 )
 
 
@@ -36,14 +50,15 @@ class Calls:
         context: Context,
         steering: Steering,
         books: tuple[Audit, Receipts, Standing],
+        changing: asyncio.Lock | None,
         emit: Emit,
     ) -> None:
         self._session, self._store, self._clearance = session, store, clearance
         self._context, self._steering, self._emit = context, steering, emit
         self._audit, self._receipts, self._standing = books
-        self._in_doubt: set[bytes] = set()
-        self._failed: set[bytes] = set()
-        self._taken_in = 0
+        self._changing = changing
+        self._failed: set[str] = set()
+        self._known_from, self._known_to = session.setup.compacted_at, 0
 
     async def run(self) -> Approval | None:
         """Give every open call a result, or stop at the first that needs an approval or may not begin."""
@@ -52,34 +67,45 @@ class Calls:
         for call in map(self._context.registry.unwrap, self._session.open_calls()):
             if not await self._steering.lets_call_begin(waiting=len(reads)):
                 break
-            cleared = await self._clear(call, only_a_read=bool(reads))
-            if reads and not isinstance(cleared, Job):
-                if waiting := await self._run_together(reads):
-                    return waiting
-                reads, cleared = [], cleared or await self._clear(call, only_a_read=False)
-            if isinstance(cleared, Approval):
-                return cleared
-            if isinstance(cleared, ToolResult):
-                self._finish(cleared)
-            elif cleared and cleared.effects.changes_nothing:
-                reads.append(cleared)
-            elif cleared:
-                self._store.mark_started(self._session.name, call.id)
-                if waiting := await self._run_together([cleared]):
+            async with (
+                self._changing if self._changing and call.name not in _BESIDE_OTHERS else nullcontext()
+            ):
+                if waiting := await self._take(call, reads):
                     return waiting
         return await self._run_together(reads)
 
+    async def _take(self, call: ToolCall, reads: list[Job]) -> Approval | None:
+        """A read joins `reads`. Anything else has them run first."""
+        cleared = await self._clear(call, only_a_read=bool(reads))
+        if reads and not isinstance(cleared, Job):
+            if waiting := await self._run_together(reads):
+                return waiting
+            reads.clear()
+            cleared = cleared or await self._clear(call, only_a_read=False)
+        if isinstance(cleared, Approval):
+            return cleared
+        if isinstance(cleared, ToolResult):
+            self._finish(call, cleared)
+        elif cleared and cleared.effects.changes_nothing:
+            reads.append(cleared)
+        elif cleared:
+            if not cleared.effects.delegates:  # a blueprint keeps its own record, and goes on from it
+                self._store.mark_started(self._session.name, call.id)
+            return await self._run_together([cleared])
+        return None
+
     def abandon(self, status: CallStatus, why: str) -> None:
         """Close the open calls without running them."""
-        for call in self._session.open_calls():
-            self._finish(self._cut_off(call) or ToolResult(call.id, call.name, status, why), costs=0)
+        for call in map(self._context.registry.unwrap, self._session.open_calls()):
+            text = f"{why} {_PARTLY_DELEGATED}" if call.name == "delegate" else why
+            self._finish(call, self._cut_off(call) or ToolResult(call.id, call.name, status, text), costs=0)
 
     async def _clear(self, call: ToolCall, only_a_read: bool) -> Cleared | None:
         """None for all but an allowed read, if `only_a_read`: the reads before it must finish first."""
         mark = fingerprint(call)
         try:
             found = self._cut_off(call) or await self._clearance.assess(
-                call, mark in self._in_doubt, only_a_read
+                call, mark in self._session.setup.in_doubt, only_a_read
             )
             is_read = (
                 isinstance(found, Assessment)
@@ -127,38 +153,54 @@ class Calls:
 
     def _take_output(self, job: Job, output: Output) -> Approval | None:
         context, call = self._context, job.call
+        if output.waits_for:
+            return self._clearance.waiting(output.waits_for)
         if source := output.source:
             context.gate.provenance.take(msgspec.structs.replace(source, name=self._clean(source.name)))
         page = context.pager.first_page(self._clean(output.text), output.seen, output.end_matters)
         status: CallStatus = "error" if output.failed else "ok"
         text = page.text
-        with self._store.together():
-            sequel = self._clearance.after_obstacles(job, output, text) if output.obstacles else None
-            if isinstance(sequel, Approval):
-                self._store.unmark_started(self._session.name, call.id)
-                self._session.save()
-                return sequel
-        if sequel:
+        sequel = None
+        if output.obstacles:
+            with self._store.together():
+                if isinstance(sequel := self._clearance.after_obstacles(job, output, text), Approval):
+                    self._store.unmark_started(self._session.name, call.id)
+                    self._session.save()
+                    return sequel
+        if isinstance(sequel, str):
             status, text = "denied", f"{self._clean(sequel)}\n{text}"
         changed = not job.effects.changes_nothing and status == "ok"
+        changed &= bool(output.changes) or not job.effects.delegates
         if changed:
             context.seen |= page.seen
         result = ToolResult(call.id, call.name, status, text, seen=page.seen, changed=changed)
-        self._finish(result, output, counts=job.effects.memory is None)
+        self._finish(call, result, output, job.effects)
         return None
 
     def _finish(
-        self, result: ToolResult, output: Output | None = None, counts: bool = False, costs: int = 1
+        self,
+        call: ToolCall,
+        result: ToolResult,
+        output: Output | None = None,
+        effects: Effects | None = None,
+        costs: int = 1,
     ) -> None:
-        """It `counts` towards the level, and `costs` from the budget of calls."""
-        verification = output.verification if output else "unverified"
+        """It `costs` from the budget of calls."""
+        setup, verification = self._session.setup, output.verification if output else "unverified"
         result.text = result.text if output else self._clean(result.text)
         result.is_verified = verification == "verified"
-        result.warning = warning_for(result, self._session.counted_messages())
-        mark = verification if counts and verification != "unverified" else None
+        result.failed_verification = verification == "failed_verification"
+        result.warning = repeats.note_result(setup.circling, call, result)
+        note_call(setup.record, call, result, effects or Effects(), output, self._context)
+        if result.outcome_unknown:
+            setup.in_doubt.append(fingerprint(call))
+        elif result.changed and setup.in_doubt:
+            setup.in_doubt = [each for each in setup.in_doubt if each != fingerprint(call)]
+        counts_for_level = effects and effects.memory is None and verification != "unverified"
+        mark = verification if counts_for_level else None
+        self._steering.spend(calls=costs)
         with self._store.together():
             self._session.append(result)
-            self._session.setup.spent.calls += costs
             self._session.save()
             outcome = {
                 "status": result.status,
@@ -166,9 +208,11 @@ class Calls:
                 "result": digest_of(result.text),
             }
             self._audit.add("outcome", mark, call=result.call, **outcome)
-        changes = self._clean(output.changes) if output else ""
+        changes, is_cached = (self._clean(output.changes), output.is_cached) if output else ("", False)
         self._emit(
-            ToolCallResult(result.call, result.tool, result.status, verification, result.text, changes)
+            ToolCallResult(
+                result.call, result.tool, result.status, verification, result.text, changes, is_cached
+            )
         )
         if mark == "failed_verification":
             self._review_level()
@@ -185,17 +229,16 @@ class Calls:
 
     def _take_in_history(self) -> None:
         """What the model knew when it made the open calls. A read in the same step comes too late."""
-        messages = self._session.messages
+        messages, context = self._session.messages, self._context
+        if (compacted_at := self._session.setup.compacted_at) != self._known_from:
+            context.seen.clear()  # it no longer has those files before it
+            self._known_from, self._known_to = compacted_at, 0
+        context.pager.compacted_at = compacted_at
         newest = next(
             (at for at in reversed(range(len(messages))) if isinstance(messages[at], AssistantMessage)), 0
         )
-        for _, call, result in answered_calls(messages[self._taken_in : newest]):
-            self._context.seen |= result.seen
-            mark = fingerprint(self._context.registry.unwrap(call))
-            if result.outcome_unknown:
-                self._in_doubt.add(mark)
-            elif result.changed:
-                self._in_doubt.discard(mark)
-            elif result.status == "error":
-                self._failed.add(mark)
-        self._taken_in = newest
+        for _, call, result in answered_calls(messages[self._known_to : newest]):
+            context.seen |= result.seen
+            if result.status == "error" and not result.outcome_unknown:
+                self._failed.add(fingerprint(context.registry.unwrap(call)))
+        self._known_to = newest

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from troth.agent.preview import preview_of
@@ -11,6 +12,7 @@ from troth.base.events import Emit, MalformedCall
 from troth.base.threads import in_background
 from troth.models.chat import ToolCall, ToolResult
 from troth.store.approvals import Approval, Stage
+from troth.tools.caching import run_tool
 from troth.tools.memory import MEMORY_TOOLS
 from troth.tools.tool import Context, Output, Tool
 from troth.trust.approvals import Questions
@@ -117,7 +119,7 @@ class Clearance:
         self._log(call, "allow", decision, approvals=[approval.id for approval in allowed])
         opens = frozenset(each for approval in allowed for each in approval.terms.opens)
         self._gate.note_cleared(effects, opens)
-        job = Job(call, effects, opens, lambda context: tool.run(context, **arguments), intent=intent)
+        job = Job(call, effects, opens, partial(run_tool, tool, arguments), intent=intent)
         if inspect.iscoroutinefunction(tool.run):
             return job
         return replace(job, effects_now=lambda: tool.effects(self._context, **arguments))
@@ -138,6 +140,9 @@ class Clearance:
         self._log(job.call, "ask", decision, approval=approval.id)
         return approval
 
+    def waiting(self, approval: str) -> Approval:
+        return self._questions.get(approval)
+
     def _already_answered(self, call: ToolCall) -> Cleared | None:
         last = self._questions.newest(call)
         if last is None:
@@ -156,6 +161,12 @@ class Clearance:
             return None
         if last.status == "pending":
             return last
+
+        held = self._context.runner().held_paths(call.id)
+        stops = (risk for effect, path in held for risk in self._gate.policy.stops(effect, path))
+        if banned := [risk for risk in stops if risk.stop == "deny"]:  # by a rule made while it waited
+            self._log(call, "deny", decision := self._gate.weigh(banned))
+            return ToolResult(call.id, call.name, "denied", decision.reason)
 
         def keep(context: Context) -> Output:
             changes = context.runner().keep_held(call.id)

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-import msgspec
-
 from troth.agent.attachments import named_files
-from troth.agent.examples import EXAMPLES
 from troth.agent.prompt import could_instruct, message_context
 from troth.agent.proposals import proposed_rules
 from troth.agent.questions import is_plain_question
 from troth.agent.recollection import Recollection
 from troth.agent.session import Session
+from troth.agent.setup import Circling
 from troth.agent.window import Window
 from troth.base.events import Emit, FilesAttached, MemoryRecalled, Notice
 from troth.base.text import one_line
@@ -35,7 +33,7 @@ def take_in(
 ) -> None:
     """Until now, the message's `context` has held only the calling program's instructions."""
     workspace, setup = context.workspace, session.setup
-    if setup.level != "student":
+    if setup.level != "student" and not session.parent:
         turn = episode_row({"session": session.name, "speaker": "user", "text": words.text})
         context.memory.record(
             [turn._replace(workspace=session.workspace, source=None if words.is_owners else AN_AGENTS_KEY)]
@@ -64,11 +62,10 @@ def take_in(
     if could_instruct(surroundings):
         setup.provenance.take(Source("the names of the workspace's files"))
 
-    examples = len(msgspec.json.encode(EXAMPLES)) if model.wants_examples else 0
-    context.pager.size = Window(model.context).message_size(session.size + examples)
-    text, material = (
-        context.pager.first_page(part, {}, end_matters=True).text for part in (words.text, words.material)
-    )
+    context.pager.size = size = Window(session, model).message_size()
+    text = context.pager.first_page(words.text, {}, end_matters=True).text
+    context.pager.size = max(size - len(text.encode()), size // 4)
+    material = context.pager.first_page(words.material, {}, end_matters=True).text
     if words.context and words.context != setup.instructions:
         surroundings += (
             f"\n<instructions>\n{context.pager.first_page(words.context, {}).text}\n</instructions>"
@@ -77,7 +74,7 @@ def take_in(
     if (text, material) != (words.text, words.material):
         emit(Notice("The message is too long to show whole; the model can page through it.", "warning"))
 
-    setup.described, setup.counted_from = folders, len(session.messages)
+    setup.described, setup.circling = folders, Circling()
     # After a question or an error, a small model takes a reminder as a cue to repeat its last call.
     reminder = one_line(text, _REMINDER_CHARS) if model.wants_examples and not is_plain_question(text) else ""
     session.append(

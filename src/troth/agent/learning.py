@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Sequence
 
+from troth.agent.reflection.lessons import keep_lessons
 from troth.agent.session import Session, answered_calls
+from troth.agent.steps import in_brief
 from troth.base.events import AssistantReply, Event, Notice, TurnFailed
 from troth.base.text import one_line
 from troth.memory.checks import episode_row
@@ -16,7 +18,6 @@ from troth.tools.memory import MEMORY_TOOLS
 from troth.tools.tool import Context
 
 _STEPS_NOTED = 12
-_TARGETS = ("path", "source", "destination", "command", "url")
 
 _log = logging.getLogger("troth")
 
@@ -30,6 +31,12 @@ def learn_from_turn(
             memory.record([_turn(session, context, "assistant", ending.text)])
         if outcome := _outcome(session, context, asked, ending):
             memory.record([outcome], source=context.episode)
+            if (
+                context.workshop.settings.lessons
+                and isinstance(ending, AssistantReply)
+                and not ending.unverified_claim
+            ):
+                keep_lessons(session.setup.record.setbacks, asked, outcome.id, context)
         if hits and isinstance(ending, AssistantReply):
             said = content_terms(ending.text[:5000]) - content_terms(asked[:5000])
             used = {hit.id for hit in hits if said & content_terms(hit.text[:2000])}
@@ -70,15 +77,10 @@ def _outcome(session: Session, context: Context, asked: str, ending: Event) -> I
     has_failed = isinstance(ending, TurnFailed) or bool(errors)
     if not calls or not (has_failed or any(result.changed for _, result in calls)):
         return None
-    steps = dict.fromkeys(_step(call) for call, result in calls if has_failed or result.status == "ok")
+    steps = dict.fromkeys(in_brief(call) for call, result in calls if has_failed or result.status == "ok")
     lines = [f"Request: {one_line(asked, 300)}", f"Steps: {', '.join(list(steps)[:_STEPS_NOTED])}"]
     lines += [f"Error: {one_line(error, 200)}" for error in errors[:2]]
     return _turn(session, context, "outcome", "\n".join(lines), "failure" if has_failed else "success")
-
-
-def _step(call: ToolCall) -> str:
-    targets = (one_line(str(call.arguments[name]), 80) for name in _TARGETS if name in call.arguments)
-    return f"{call.name}({', '.join(targets)})"
 
 
 def _steps_of_turn(session: Session, context: Context) -> list[tuple[ToolCall, ToolResult]]:

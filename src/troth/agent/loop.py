@@ -1,73 +1,56 @@
 """The turn loop: model, calls, model, until a reply, an approval or a limit."""
 
-import time
-
 import msgspec
 
 from troth.agent import repeats
+from troth.agent.asking import Asker
 from troth.agent.attachments import points_at_unseen
 from troth.agent.calls import Calls
-from troth.agent.examples import EXAMPLES
+from troth.agent.compaction.compactor import Compactor
 from troth.agent.questions import is_plain_question
+from troth.agent.reflection.reflector import Reflector
 from troth.agent.session import Session
 from troth.agent.steering import Steering
 from troth.agent.window import Window
+from troth.base.errors import ContextTooLong, ModelError
 from troth.base.events import (
     ApprovalRequested,
     AssistantReply,
     Emit,
     MalformedCall,
-    ModelCall,
     Notice,
+    TextDelta,
     TurnFailed,
 )
-from troth.base.settings import Settings
 from troth.base.text import plural
-from troth.models.chat import (
-    AssistantMessage,
-    ChatModel,
-    ChatRequest,
-    Completion,
-    Correction,
-    ToolSpec,
-    UserMessage,
-)
+from troth.models.chat import AssistantMessage, Completion, Correction, ToolSpec, UserMessage
 from troth.tools.tool import Context
 
 Ending = AssistantReply | ApprovalRequested | TurnFailed
 
 _EMPTY = "Your answer had no text and no tool call. Reply to the user, or call a tool."
 _RETRIES_OF_UNUSABLE_ANSWERS = 2
+_RETRIES_WHEN_TOO_LONG = 3
 
 
 class Loop:
     def __init__(
-        self,
-        session: Session,
-        model: ChatModel,
-        calls: Calls,
-        context: Context,
-        steering: Steering,
-        emit: Emit,
+        self, session: Session, asker: Asker, calls: Calls, context: Context, steering: Steering, emit: Emit
     ) -> None:
-        self._session = session
-        self._model = model
-        self._calls = calls
-        self._context = context
-        self._steering = steering
-        self._emit = emit
-        self._window = Window(model.context)
+        self._session, self._asker, self._model, self._calls = session, asker, asker.model, calls
+        self._context, self._steering, self._emit = context, steering, emit
+        self._window = Window(session, self._model)
+        self._compactor = Compactor(session, self._window, asker, context, emit)
+        self._reflector = Reflector(session, self._model, context, emit)
         asked = session.newest_request()
         self._is_question = is_plain_question(asked)
-        self._looks_first = model.wants_examples and points_at_unseen(asked, context.workspace)
+        self._looks_first = self._model.wants_examples and points_at_unseen(asked, context.workspace)
 
     async def run(self, opens_session: bool) -> Ending | None:
         """None when the user has sent a correction, which must be taken in first."""
-        session, limit = self._session, self._session.setup.max_steps
-        steps = sum(isinstance(message, AssistantMessage) for message in session.counted_messages())
-        unusable_answers = 0
+        session, unusable_answers, sent_back = self._session, 0, None
         while True:
-            self._context.pager.size = self._window.result_size(session.size, len(session.open_calls()))
+            self._context.pager.size = self._window.result_size(len(session.open_calls()))
             if waiting := await self._calls.run():
                 arguments = msgspec.json.decode(waiting.arguments)
                 return ApprovalRequested(
@@ -76,26 +59,17 @@ class Loop:
             await self._steering.wait_while_paused()
             if self._steering.has_correction():
                 return None
-            if spent := self._steering.over_budget(more_calls=bool(session.open_calls())):
-                return spent
-
-            repeated = repeats.repeats_in_last_step(session.counted_messages()).values()
-            for tool, count in repeated:
-                if count >= repeats.STOP_AT:
-                    error = (
-                        f"Stopped: the model repeated one {tool} call {count} times, with the same result."
-                    )
-                    return TurnFailed(f"{error} Reword the task, or try a stronger model.", "stuck")
-            if steps >= limit:
-                error = f"Stopped at the step limit of {plural(limit, 'step')}, before the task was done."
-                return TurnFailed(
-                    f"{error} `troth run --continue` goes on; --max-steps raises it.", "step_limit"
-                )
-
-            resting = {tool for tool, count in repeated if count >= repeats.WARN_AT}
-            completion = await self._ask_model(resting, opens_session)
-            steps, opens_session = steps + 1, False
-            message = completion.message
+            if stop := self._reason_to_stop():
+                return stop
+            await self._reflector.after_step()
+            try:
+                completion = await self._ask_model(opens_session)
+            except ModelError:
+                if sent_back is None:
+                    raise
+                completion = sent_back  # the second opinion failed, and the first is still worth having
+            opens_session, sent_back, message = False, None, completion.message
+            repeats.note_step(session.setup.circling)
             if completion.unusable:
                 self._emit(MalformedCall(completion.unusable))
             if completion.unusable or not (message.calls or message.text.strip()):
@@ -107,25 +81,49 @@ class Loop:
                 continue
             unusable_answers = 0
             session.append(message)
-            if not message.calls:
-                if completion.cut_off:
-                    self._emit(
-                        Notice("The server cut the reply off, at a length limit or a filter.", "warning")
-                    )
+            if message.calls:
+                continue
+            claim = self._reflector.doubt_about(message.text)
+            if not (claim and not self._reason_to_stop() and self._reflector.sends_back(claim)):
                 return (
                     None
                     if self._steering.has_correction()
-                    else AssistantReply(message.text, completion.cut_off)
+                    else self._reply(message, completion.cut_off, claim)
                 )
+            sent_back = completion
 
-    def _batches(self, resting: set[str]) -> list[list[ToolSpec]]:
-        """Where a grammar applies, it leaves out the `resting` tools for this one step."""
-        registry = self._context.registry
-        allowed = self._session.setup.tools
+    def _reason_to_stop(self) -> TurnFailed | None:
+        setup = self._session.setup
+        if spent := self._steering.over_budget(more_calls=bool(self._session.open_calls())):
+            return spent
+        for tool, count in setup.circling.latest.items():
+            if count >= repeats.STOP_AT:
+                error = f"Stopped: the model repeated one {tool} call {count} times, with the same result."
+                return TurnFailed(f"{error} Reword the task, or try a stronger model.", "stuck")
+        if setup.circling.steps >= setup.max_steps:
+            error = (
+                f"Stopped at the step limit of {plural(setup.max_steps, 'step')}, before the task was done."
+            )
+            return TurnFailed(f"{error} `troth run --continue` goes on; --max-steps raises it.", "step_limit")
+        return None
+
+    def _reply(self, message: AssistantMessage, is_cut_off: bool, claim: str | None) -> AssistantReply:
+        if is_cut_off:
+            self._emit(Notice("The server cut the reply off, at a length limit or a filter.", "warning"))
+        if claim is None:
+            return AssistantReply(message.text, is_cut_off)
+        # In the text, because that is all that some clients show.
+        self._emit(TextDelta(flag := f'\n\n[troth: No change was verified that bears this out: "{claim}"]'))
+        return AssistantReply(message.text + flag, is_cut_off, unverified_claim=claim)
+
+    def _batches(self) -> list[list[ToolSpec]]:
+        """Where a grammar applies, it leaves out for one step the tools that are being repeated."""
+        registry, setup = self._context.registry, self._session.setup
+        resting = {tool for tool, count in setup.circling.latest.items() if count >= repeats.WARN_AT}
         tools = [
             tool
             for tool in registry.callable
-            if tool.name not in resting and (allowed is None or tool.name in allowed)
+            if tool.name not in resting and (setup.tools is None or tool.name in setup.tools)
         ]
         if not self._model.wants_examples:
             return [tools]
@@ -134,46 +132,21 @@ class Loop:
         others = [tool for tool in tools if tool.name not in registry.file_changers]
         return [others] if self._is_question else [others, changers]
 
-    async def _ask_model(self, resting: set[str], opens_session: bool) -> Completion:
-        session = self._session
-        request = ChatRequest(
-            system=session.prefix.system,
-            tools=session.prefix.tools,
-            standing=session.prefix.standing,
-            batches=self._batches(resting),
-            may_reply=not (self._looks_first and isinstance(session.messages[-1], UserMessage)),
-            examples=EXAMPLES if self._model.wants_examples else (),
-            messages=session.messages,
-            opens_session=opens_session,
-        )
-        started = time.perf_counter()
-        completion = await self._model.complete(request, self._emit)
-        self._emit(
-            ModelCall(
-                model=self._model.name,
-                prompt_tokens=completion.prompt_tokens,
-                cached_tokens=completion.cached_tokens,
-                completion_tokens=completion.completion_tokens,
-                seconds=round(time.perf_counter() - started, 4),
-                messages=len(session.messages),
-                prompt_digest=session.digests[-1],
-                provider=self._model.kind,
-                cost=_cost(completion, self._context.workshop.settings),
-            )
-        )
-        # Where the server does not count, about four bytes make a token.
-        session.setup.spent.tokens += (
-            completion.prompt_tokens or session.size // 4
-        ) + completion.completion_tokens
-        if warning := self._window.observe(session.size, completion.prompt_tokens):
+    async def _ask_model(self, opens_session: bool) -> Completion:
+        await self._compactor.make_room()
+        may_reply = not (self._looks_first and isinstance(self._session.messages[-1], UserMessage))
+        options = {"batches": self._batches(), "may_reply": may_reply, "opens_session": opens_session}
+        for tries in range(_RETRIES_WHEN_TOO_LONG + 1):
+            try:
+                completion = await self._asker.next_step(**options)
+                break
+            except ContextTooLong as error:
+                self._window.note_refusal(error)
+                room = min(self._window.room, self._session.tokens)
+                if tries == _RETRIES_WHEN_TOO_LONG or not await self._compactor.compact(
+                    room, was_refused=True
+                ):
+                    raise
+        if warning := self._window.observe(completion.prompt_tokens):
             self._emit(Notice(warning, "warning"))
         return completion
-
-
-def _cost(completion: Completion, settings: Settings) -> float | None:
-    if settings.input_price is None and settings.output_price is None:
-        return None
-    fresh = settings.input_price or 0
-    cached = fresh if settings.cached_price is None else settings.cached_price
-    prompt = (completion.prompt_tokens - completion.cached_tokens) * fresh + completion.cached_tokens * cached
-    return (prompt + completion.completion_tokens * (settings.output_price or 0)) / 10**6

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import msgspec
 
 from troth.agent.prompt import build_prefix
-from troth.agent.session import Amounts, Session, Setup
+from troth.agent.session import Session
+from troth.agent.setup import Amounts, Circling, Gauge, Setup
 from troth.base.errors import ToolError, UsageError
 from troth.base.masking import Masker
 from troth.base.settings import Level, Settings, current_level
@@ -16,11 +17,12 @@ from troth.base.text import new_id
 from troth.memory.tables import AGENTS_BANK, Tables
 from troth.models.chat import AssistantMessage, UserMessage
 from troth.store.database import Database
-from troth.store.sessions import SessionStore
+from troth.store.sessions import SessionRow, SessionStore
 from troth.tools.registry import Registry
 from troth.trust.approvals import Answer, record_answer
-from troth.trust.provenance import Provenance
 from troth.trust.workspace import Workspace
+
+_OUTLAST_A_TURN = ("unsent", "described", "instructions", "salt", "compacted_at", "in_doubt", "plan")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,8 @@ class TurnRequest:
     max_steps: int | None = None
     tools: list[str] | None = None
     budget: Amounts | None = None
+    delegates: bool = False  # the turn opens with a blueprint for the text
+    parent: str | None = None  # the session that runs this specialist
     # These two count only for a new session.
     bank: str = AGENTS_BANK
     history: Sequence[UserMessage | AssistantMessage] = ()
@@ -51,6 +55,10 @@ def open_session(
     """Set up for the request's turn, and not yet saved."""
     sessions = SessionStore(database)
     stored = Session.load(sessions, request.session)
+    if stored and stored.parent != request.parent:
+        raise UsageError(
+            f"Session {request.session} is a specialist's. Go on with its parent, {stored.parent}."
+        )
     if request.text is None and (stored is None or stored.is_finished()):
         raise UsageError(f"Session {request.session} has no unfinished turn. Give a prompt.")
     if request.answer and stored:  # first, so that a denial holds even if the workspace is gone
@@ -69,9 +77,10 @@ def open_session(
         return stored, workspace
     prefix = build_prefix(registry, Tables(database, request.bank), str(workspace.root), settings)
     prefix = msgspec.structs.replace(prefix, standing=Masker("", settings.keys).mask(prefix.standing))
-    return Session(
-        sessions, request.session, str(workspace.root), prefix, setup, request.bank, request.is_owners
-    ), workspace
+    row = SessionRow(
+        request.session, str(workspace.root), "", "", request.bank, request.is_owners, request.parent
+    )
+    return Session(sessions, row, prefix, setup), workspace
 
 
 def create_session(
@@ -88,31 +97,36 @@ def _setup(request: TurnRequest, settings: Settings, stored: Session | None, wor
     """A new turn takes today's settings; one that goes on keeps those it began with."""
     added = [str(folder) for folder in workspace.added]
     if request.text is not None or stored is None:
-        return Setup(
+        new = Setup(
             added_folders=added,
             level=request.level or current_level(settings),
             max_steps=request.max_steps or settings.max_steps,
             turn=request.trace or new_id("t"),
-            unsent=stored.setup.unsent if stored else [],
-            described=stored.setup.described if stored else [],
-            instructions=stored.setup.instructions if stored else "",
             spoken_at=time.time(),
             tools=request.tools,
+            delegates=request.delegates,
             budget=request.budget or Amounts(),
-            provenance=msgspec.structs.replace(stored.setup.provenance, deletions=0)
-            if stored
-            else Provenance(),
-            salt=stored.setup.salt if stored else secrets.token_hex(16),
+            salt=secrets.token_hex(16),
         )
+        if stored is None:
+            return new
+        old = stored.setup
+        return msgspec.structs.replace(
+            new,
+            **{name: getattr(old, name) for name in _OUTLAST_A_TURN},
+            provenance=msgspec.structs.replace(old.provenance, deletions=0),
+            gauge=Gauge(old.gauge.rate, old.gauge.overshoot, pause=old.gauge.pause),
+        )
+    goes_on = request.answer or request.parent
     return msgspec.structs.replace(
         stored.setup,
         added_folders=added,
         level=request.level or stored.setup.level,
         max_steps=request.max_steps or stored.setup.max_steps,
-        counted_from=stored.setup.counted_from if request.answer else len(stored.messages),
+        circling=stored.setup.circling if goes_on else Circling(),
         tools=stored.setup.tools if request.tools is None else request.tools,
         budget=request.budget or stored.setup.budget,
-        spent=stored.setup.spent if request.answer else Amounts(),
+        spent=stored.setup.spent if goes_on else Amounts(),
     )
 
 

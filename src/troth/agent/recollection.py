@@ -27,7 +27,10 @@ class Recollection(NamedTuple):
 
 
 def recollect(text: str, session: Session, model: ChatModel, memory: Bank) -> Recollection:
-    wanted = Filter(workspace=session.workspace, unprompted_for=session.name)
+    # Its own turns are in the prompt, until a compaction.
+    wanted = Filter(
+        workspace=session.workspace, unprompted_for="\0" if session.setup.compacted_at else session.name
+    )
     earlier = "\n".join(message.context for message in session.messages if isinstance(message, UserMessage))
     shown = set(session.prefix.memories)
     briefed: list[Item] = []
@@ -35,12 +38,16 @@ def recollect(text: str, session: Session, model: ChatModel, memory: Bank) -> Re
     try:
         with memory.parts.recalling:
             found = memory.needed_for(text, wanted, shown, is_traced=session.setup.level != "student")
-        new = [hit for hit in found if hit.id not in earlier]
+        shown_words = {said.text for said in session.users_words()}
+        new = [hit for hit in found if hit.id not in earlier and hit.text not in shown_words]
+        new = [
+            hit for hit in new if memory.parts.settings.lessons or hit.kind != "lesson" or hit.is_users_word
+        ]
         needed = needed_lines(
             new, _SMALL_MODEL_TOKENS if model.wants_examples else min(_TOKENS, model.context // 20)
         )
         lines = ["Memory:", *needed.values()] if needed else []
-        if not session.messages:
+        if not (session.messages or session.parent):
             chars = _SMALL_MODEL_BRIEFING if model.wants_examples else brief.CHARS
             briefing, briefed = memory.brief(found, wanted, chars, shown | {hit.id for hit in found} | {text})
             lines = [*filter(None, [briefing]), *lines]

@@ -1,41 +1,40 @@
 """Noticing a model that goes round in circles."""
 
+import hashlib
 import re
-from collections import Counter
 
-from troth.agent.session import answered_calls, fingerprint
-from troth.models.chat import Message, ToolResult
+from troth.agent.session import fingerprint
+from troth.agent.setup import Circling
+from troth.models.chat import ToolCall, ToolResult
 
 WARN_AT = 2
 STOP_AT = 4
 
 _HANDLE = re.compile(r"result:\d+@")
+_CALLS_KEPT = 48
 
 
-def repeats_in_last_step(messages: list[Message]) -> dict[str, tuple[str, int]]:
-    """For each of the newest step's calls: its tool, and in how many steps it has had this same result.
+def note_step(circling: Circling) -> None:
+    circling.steps += 1
+    circling.latest = {}
 
-    That covers a repeated failure and a cycle of any length. A change not made before is
-    progress and clears the count, so running the tests after each new edit is no repeat.
+
+def note_result(circling: Circling, call: ToolCall, result: ToolResult) -> str:
+    """Counts the steps in which this call has had this same result. Returns a warning for the model, if due.
+
+    That covers a repeated failure and a cycle. A change not made before is progress and clears the
+    counts, so running the tests after each new edit is no repeat.
     """
-    counts: Counter[tuple[bytes, str]] = Counter()
-    last_step_of: dict[tuple[bytes, str], int] = {}
-    latest: dict[str, tuple[str, int]] = {}
-    current_step = 0
-    for step, call, result in answered_calls(messages):
-        if step != current_step:
-            current_step, latest = step, {}
-        key = (fingerprint(call), _HANDLE.sub("", result.text))
-        if result.changed and key not in last_step_of:
-            counts.clear()
-        counts[key] += last_step_of.get(key) != step
-        last_step_of[key] = step
-        latest[call.id] = (result.tool, counts[key])
-    return latest
-
-
-def warning_for(result: ToolResult, earlier: list[Message]) -> str:
-    _, count = repeats_in_last_step([*earlier, result]).get(result.call, ("", 0))
+    same = f"{fingerprint(call)}{_HANDLE.sub('', result.text)}".encode(errors="replace")
+    key = hashlib.blake2b(same, digest_size=5).hexdigest()
+    if result.changed and key not in circling.seen:
+        circling.seen = {known: (0, step) for known, (_, step) in circling.seen.items()}
+    count, last = circling.seen.pop(key, (0, -1))
+    count += last != circling.steps
+    circling.seen[key] = count, circling.steps
+    if len(circling.seen) > _CALLS_KEPT:
+        del circling.seen[next(iter(circling.seen))]
+    circling.latest[result.tool] = max(count, circling.latest.get(result.tool, 0))
     if count < WARN_AT:
         return ""
     outcome = "result" if result.status == "ok" else "failure"

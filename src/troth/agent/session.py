@@ -1,4 +1,4 @@
-"""A conversation: a prefix that never changes, and a history that only grows."""
+"""A conversation: a prefix that never changes, and a history that only grows between compactions."""
 
 import asyncio
 import hashlib
@@ -8,16 +8,14 @@ from contextlib import asynccontextmanager, suppress
 import filelock
 import msgspec
 
+from troth.agent.setup import Setup
 from troth.base.errors import TrothError, UsageError
 from troth.base.files import private_folder
-from troth.base.settings import Level, Settings
+from troth.base.settings import Settings
 from troth.base.text import new_id
-from troth.memory.tables import AGENTS_BANK
+from troth.base.tokens import guess_tokens
 from troth.models.chat import AssistantMessage, Message, ToolCall, ToolResult, ToolSpec, UserMessage
 from troth.store.sessions import NO_WORKSPACE, SessionRow, SessionStore
-from troth.trust.provenance import Provenance
-
-_MESSAGE: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 
 
 class Prefix(msgspec.Struct, frozen=True):
@@ -28,62 +26,50 @@ class Prefix(msgspec.Struct, frozen=True):
     more_toolsets: str = ""  # their index, which a small model is not shown
 
 
-class Amounts(msgspec.Struct, omit_defaults=True):
-    """As a budget, 0 is no limit."""
-
-    calls: int = 0
-    seconds: float = 0
-    tokens: int = 0
+class Saying(msgspec.Struct, frozen=True):
+    text: str
+    is_owners: bool
 
 
-class Setup(msgspec.Struct, kw_only=True):
-    """What another process needs to carry the newest turn on."""
+class Gist(msgspec.Struct, omit_defaults=True):
+    """What each compaction hands on to the next."""
 
-    added_folders: list[str]
-    level: Level
-    max_steps: int
-    turn: str = ""
-    unsent: list[UserMessage] = []  # stored before there was a model to hear them
-    described: list[str] = []  # the folders that the model was last told of
-    instructions: str = ""  # the calling program's, as the model was last told them
-    episode: str | None = None
-    counted_from: int = 0  # steps and repeats are counted from this message on
-    spoken_at: float = 0  # when the user last spoke
-    tools: list[str] | None = None  # the only ones allowed
-    budget: Amounts = msgspec.field(default_factory=Amounts)
-    spent: Amounts = msgspec.field(default_factory=Amounts)
-    # These two last as long as the session.
-    provenance: Provenance = msgspec.field(default_factory=Provenance)
-    salt: str = ""  # of the masks on secrets
+    sayings: list[Saying] = []  # the user's messages, word for word
+    cut: int = 0  # how many of those had to give way
+    notes: str = ""  # the model's
+    steps: list[str] = []
+    changed: list[str] = []
+
+
+class _Compaction(msgspec.Struct, tag="compaction"):
+    """Stored like a message. The history starts again from its own; nothing before it is changed."""
+
+    messages: list[Message]
+    gist: Gist
+
+
+_STORED: msgspec.json.Decoder[Message | _Compaction] = msgspec.json.Decoder(Message | _Compaction)
 
 
 class Session:
     def __init__(
-        self,
-        store: SessionStore,
-        name: str,
-        workspace: str,
-        prefix: Prefix,
-        setup: Setup,
-        bank: str = AGENTS_BANK,
-        is_owners: bool = True,
+        self, store: SessionStore, row: SessionRow, prefix: Prefix, setup: Setup, start: int = 0
     ) -> None:
-        self.bank = bank
-        self.is_owners = is_owners
+        """It reads the stored history from the position `start`."""
         self._store = store
-        self.name = name
-        self.workspace = workspace
-        self.prefix = prefix
-        self.setup = setup
-        self.messages: list[Message] = []
-        self.size = len(msgspec.json.encode(prefix))  # of the whole prompt, in bytes
-        self.digests = [hashlib.sha256(msgspec.json.encode(prefix)).hexdigest()[:16]]  # of each prompt so far
-        self._call_ids: set[str] = set()
-        for body in store.messages(name):
-            self._take(_MESSAGE.decode(body))
+        self.name, self.workspace, self.bank = row.name, row.workspace, row.bank
+        self.is_owners, self.parent = row.is_owners, row.parent
+        self.prefix, self.setup = prefix, setup
+        self._stored_prefix = msgspec.json.encode(prefix)
+        self.position = start  # of the next stored message
+        self.gist = Gist()
+        self.digests: dict[int, str] = {}  # of the prompt at each position
+        self._start_again([])
+        for body in store.messages(row.name, start):
+            self._take(_STORED.decode(body))
 
     @classmethod
-    def load(cls, store: SessionStore, name: str) -> "Session | None":
+    def load(cls, store: SessionStore, name: str, whole: bool = False) -> "Session | None":
         if (row := store.get(name)) is None:
             return None
         if row.workspace == NO_WORKSPACE:
@@ -92,19 +78,34 @@ class Session:
             msgspec.json.decode(row.prefix, type=Prefix),
             msgspec.json.decode(row.setup, type=Setup),
         )
-        return cls(store, name, row.workspace, prefix, setup, row.bank, row.is_owners)
+        return cls(store, row, prefix, setup, 0 if whole else setup.compacted_at)
 
     def save(self) -> None:
-        prefix, setup = (msgspec.json.encode(part).decode() for part in (self.prefix, self.setup))
-        self._store.save(SessionRow(self.name, self.workspace, prefix, setup, self.bank, self.is_owners))
+        prefix, setup = self._stored_prefix.decode(), msgspec.json.encode(self.setup).decode()
+        self._store.save(
+            SessionRow(self.name, self.workspace, prefix, setup, self.bank, self.is_owners, self.parent)
+        )
 
     def append(self, message: Message) -> None:
         for call in message.calls if isinstance(message, AssistantMessage) else ():
-            if not call.id or call.id in self._call_ids:  # some servers give none, or the same each step
+            # Some servers give none, or the same each step. Approvals go by it, so it must never come twice.
+            if not call.id or call.id in self._call_ids or self.parent or self.setup.compacted_at:
                 call.id = new_id("call_")
             self._call_ids.add(call.id)
-        self._store.append(self.name, len(self.messages), msgspec.json.encode(message).decode())
+        self._store.append(self.name, self.position, msgspec.json.encode(message).decode())
         self._take(message)
+
+    def replace_history(self, messages: list[Message], gist: Gist) -> None:
+        compaction = _Compaction(messages, gist)
+        with self._store.together():
+            self._store.append(self.name, self.position, msgspec.json.encode(compaction).decode())
+            self.setup.compacted_at, self.setup.described, self.setup.gauge.overshoot = self.position, [], 0
+            self.save()
+        self._take(compaction)
+
+    def users_words(self) -> list[Saying]:
+        spoken = (each for each in self.messages if isinstance(each, UserMessage))
+        return [*self.gist.sayings, *(Saying(each.text, each.is_owners) for each in spoken)]
 
     def open_calls(self) -> list[ToolCall]:
         """The newest step's calls that have no result yet. Results are stored in call order."""
@@ -120,16 +121,42 @@ class Session:
     def newest_request(self) -> str:
         return next((m.text for m in reversed(self.messages) if isinstance(m, UserMessage)), "")
 
-    def counted_messages(self) -> list[Message]:
-        return self.messages[self.setup.counted_from :]
+    def _take(self, stored: Message | _Compaction) -> None:
+        self.position += 1
+        if isinstance(stored, _Compaction):
+            self.gist = stored.gist
+            self._start_again(stored.messages)
+        else:
+            self._show(stored)
 
-    def _take(self, message: Message) -> None:
+    def _start_again(self, messages: list[Message]) -> None:
+        self.messages: list[Message] = []
+        self.size, self.tokens = (
+            len(self._stored_prefix),
+            0,
+        )  # bytes of the whole prompt; the history's tokens
+        self._call_ids: set[str] = set()
+        self._digest = self.digests[self.position] = hashlib.sha256(self._stored_prefix).hexdigest()[:16]
+        for message in messages:
+            self._show(message)
+
+    def _show(self, message: Message) -> None:
         if isinstance(message, AssistantMessage):
             self._call_ids.update(call.id for call in message.calls)
         shown = msgspec.json.encode(message if isinstance(message, AssistantMessage) else message.content)
         self.messages.append(message)
-        self.size += len(shown)
-        self.digests.append(hashlib.sha256(self.digests[-1].encode() + shown).hexdigest()[:16])
+        self.size, self.tokens = self.size + len(shown), self.tokens + tokens_of(message)
+        self._digest = self.digests[self.position] = hashlib.sha256(
+            self._digest.encode() + shown
+        ).hexdigest()[:16]
+
+
+def tokens_of(message: Message) -> int:
+    """With the template's tokens around it."""
+    if isinstance(message, AssistantMessage):
+        calls = (f"{call.name} {msgspec.json.encode(call.arguments).decode()}" for call in message.calls)
+        return guess_tokens(message.text) + sum(guess_tokens(call) + 15 for call in calls) + 8
+    return guess_tokens(message.content) + 12
 
 
 def answered_calls(messages: list[Message]) -> Iterator[tuple[int, ToolCall, ToolResult]]:
@@ -144,8 +171,8 @@ def answered_calls(messages: list[Message]) -> Iterator[tuple[int, ToolCall, Too
             yield step, calls[message.call], message
 
 
-def fingerprint(call: ToolCall) -> bytes:
-    return msgspec.json.encode([call.name, call.arguments], order="sorted")
+def fingerprint(call: ToolCall) -> str:
+    return hashlib.sha256(msgspec.json.encode([call.name, call.arguments], order="sorted")).hexdigest()[:16]
 
 
 @asynccontextmanager

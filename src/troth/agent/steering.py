@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 
 from troth.agent.session import Session
 from troth.base import limits
@@ -21,16 +21,18 @@ _POLL_SECONDS = 0.1
 
 
 class Steering:
-    def __init__(self, session: Session, runs: RunStore, emit: Emit) -> None:
-        self._session, self._runs, self._emit = session, runs, emit
-        self._run = ""
+    def __init__(self, session: Session, runs: RunStore, emit: Emit, parent: "Steering | None") -> None:
+        """A specialist is paused and stopped with its `parent`, and spends from that budget too."""
+        self._session, self._runs, self._emit, self._parent = session, runs, emit, parent
+        self._run: str = parent._run if parent else ""
         self.ending: TurnFailed | None = None  # set when this is what cancelled the turn
 
     @asynccontextmanager
     async def supervised(self) -> AsyncIterator[None]:
         turn = asyncio.current_task()
         assert turn is not None
-        with enrolled_turn(self._runs, self._session.name, self._session.setup.turn) as self._run:
+        name, trace = self._session.name, self._session.setup.turn
+        with nullcontext(self._run) if self._parent else enrolled_turn(self._runs, name, trace) as self._run:
             watching = asyncio.create_task(self._watch(turn))
             try:
                 yield
@@ -43,7 +45,7 @@ class Steering:
         return not (self.has_correction() or self.over_budget(more_calls=waiting + 1))
 
     async def wait_while_paused(self) -> None:
-        if (state := self._runs.state(self._run)) == "paused":
+        if (state := self._runs.state(self._run)) == "paused" and not self._parent:
             self._emit(
                 Notice(f"Paused from another terminal. `troth trust resume {self._session.name}` goes on.")
             )
@@ -54,7 +56,15 @@ class Steering:
     def has_correction(self) -> bool:
         return self._runs.has_correction(self._session.name)
 
+    def spend(self, calls: int = 0, tokens: int = 0) -> None:
+        self._session.setup.spent.calls += calls
+        self._session.setup.spent.tokens += tokens
+        if self._parent:
+            self._parent.spend(calls, tokens)
+
     def over_budget(self, more_calls: int = 0) -> TurnFailed | None:
+        if self._parent and (above := self._parent.over_budget(more_calls)):
+            return above
         budget, spent = self._session.setup.budget, self._session.setup.spent
         if budget.calls and spent.calls + more_calls > budget.calls:
             return _spent(plural(budget.calls, "tool call"))
@@ -72,7 +82,7 @@ class Steering:
                 state, now = self._runs.state(self._run), time.monotonic()
                 setup.spent.seconds += (now - last) * (state != "paused")
                 last = now
-                if state == "stopping":
+                if state == "stopping" and not self._parent:
                     self.ending = TurnFailed(
                         f"Stopped from another terminal. Session {self._session.name} is kept.", "cancelled"
                     )

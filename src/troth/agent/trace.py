@@ -109,13 +109,13 @@ def event_from(row: EventRow) -> dict[str, Any]:
 
 def replay(database: Database, turn: TurnRow) -> Replay:
     """Rebuild each of the turn's prompts from the store. No model is asked and no tool runs."""
-    session = Session.load(SessionStore(database), turn.session)
+    session = Session.load(SessionStore(database), turn.session, whole=True)
     assert session is not None  # a turn's row cannot outlive its session's
-    calls = [event for event in stored_events(database, turn) if event["type"] == "model_call"]
+    calls = [event for event in stored_events(database, turn) if event.get("purpose") == "step"]
     steps = [
         ReplayedStep(
             step=number,
-            history_drifted=session.digests[call["messages"] :][:1] != [call["prompt_digest"]],
+            history_drifted=session.digests.get(call["messages"]) != call["prompt_digest"],
             prompt_tokens=call["prompt_tokens"],
             cached_tokens=call["cached_tokens"],
         )
@@ -128,4 +128,9 @@ def replay(database: Database, turn: TurnRow) -> Replay:
 
 def _lines(prefix: Prefix) -> list[str]:
     tools = (msgspec.json.encode(tool).decode() for tool in prefix.tools)
-    return [*prefix.system.splitlines(), *tools, *prefix.standing.splitlines()]
+    return [
+        *prefix.system.splitlines(),
+        *prefix.more_toolsets.splitlines(),
+        *tools,
+        *prefix.standing.splitlines(),
+    ]

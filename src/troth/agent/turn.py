@@ -3,9 +3,12 @@
 import asyncio
 from contextlib import closing, suppress
 from functools import partial
+from typing import Any
 
+from troth.agent.asking import Asker
 from troth.agent.intake import take_in, take_in_history
 from troth.agent.learning import learn_from_turn
+from troth.agent.lineage import Parent
 from troth.agent.loop import Ending, Loop
 from troth.agent.opening import TurnRequest, open_session
 from troth.agent.recollection import Recollection, recollect
@@ -13,12 +16,25 @@ from troth.agent.session import held
 from troth.agent.trace import Recorder
 from troth.agent.wiring import wire
 from troth.base.errors import StoreError, TrothError, UsageError, describe_os_error
-from troth.base.events import AssistantReply, Emit, Notice, TextDelta, TurnFailed, TurnResumed, TurnStarted
+from troth.base.events import (
+    AssistantReply,
+    BlueprintChanged,
+    Emit,
+    Event,
+    ModelCall,
+    Notice,
+    TextDelta,
+    ToolCallResult,
+    ToolCallStarted,
+    TurnFailed,
+    TurnResumed,
+    TurnStarted,
+)
 from troth.base.masking import Masker
 from troth.base.threads import in_background
 from troth.memory.bank import Bank
 from troth.memory.parts import Parts
-from troth.models.chat import ChatModel, UserMessage
+from troth.models.chat import AssistantMessage, ChatModel, ToolCall, UserMessage
 from troth.models.connect import connect
 from troth.store.approvals import ApprovalStore
 from troth.store.database import Database
@@ -26,6 +42,7 @@ from troth.store.runs import RunStore
 from troth.store.sessions import NO_WORKSPACE, SessionStore
 from troth.store.traces import TraceStore
 from troth.tools.registry import Registry
+from troth.tools.tool import Output
 from troth.trust.approvals import answer_guest
 from troth.trust.audit import digest_of
 from troth.trust.commands.workshop import Workshop
@@ -33,6 +50,7 @@ from troth.trust.commands.workshop import Workshop
 _NEVER_APPROVED = "Not run. By policy this needs the user's approval, and none was given."
 _NEVER_RAN = "Not run: the turn was stopped before this call."
 _CORRECTED = "Not run: the user sent a correction first."
+_SHOWN_OF_SPECIALISTS = (ToolCallStarted, ToolCallResult, ModelCall, Notice, BlueprintChanged)
 
 
 async def run_turn(request: TurnRequest, parts: Parts, workshop: Workshop, deliver: Emit) -> None:
@@ -56,14 +74,21 @@ async def run_turn(request: TurnRequest, parts: Parts, workshop: Workshop, deliv
 
 class _Turn:
     def __init__(
-        self, request: TurnRequest, parts: Parts, workshop: Workshop, database: Database, deliver: Emit
+        self,
+        request: TurnRequest,
+        parts: Parts,
+        workshop: Workshop,
+        database: Database,
+        deliver: Emit,
+        parent: Parent | None = None,
     ) -> None:
         self._request, self._database, self._workshop = request, database, workshop
-        self._settings = parts.settings
+        self._parts, self._settings, self._deliver, self._parent = parts, parts.settings, deliver, parent
         self._recalled = Recollection()
         registry = Registry()
         session, workspace = open_session(request, self._settings, database, registry)
         self._session, setup = session, session.setup
+        setup.salt = parent.session.setup.salt if parent else setup.salt  # so that its masks mean the same
         memory = Bank(database, session.bank, parts, lambda event: self._emit(event))
         masker = Masker(setup.salt, self._settings.keys, workshop.typed_secrets)
         self._text = request.text and masker.mask_typed(request.text)
@@ -73,10 +98,12 @@ class _Turn:
                 UserMessage(self._text, instructions, material=material, is_owners=request.is_owners)
             )
         self._emit = Recorder(TraceStore(database), session.name, setup.turn, masker, deliver)
-        self._wired = wire(session, workspace, database, memory, registry, workshop, masker, self._emit)
+        self._wired = wire(
+            session, workspace, database, memory, registry, workshop, masker, parent, self._emit
+        )
         self._context = self._wired.context
 
-    async def run(self) -> None:
+    async def run(self) -> Ending:
         steering = self._wired.steering
         try:
             self._begin()
@@ -93,10 +120,13 @@ class _Turn:
             raise
         except (TrothError, OSError) as error:
             ending = TurnFailed(_describe(error))
-        self._close_books()
-        self._emit.end(ending)
-        if self._session.setup.level != "student":
+        self._session.save()
+        if not self._parent:
+            self._close_books()
+        if self._session.setup.level != "student" and not self._parent:
             learn_from_turn(self._session, self._context, ending, self._recalled.hits, self._recalled.trace)
+        self._emit.end(ending)
+        return ending
 
     def _begin(self) -> None:
         session, approvals = self._session, ApprovalStore(self._database)
@@ -118,17 +148,41 @@ class _Turn:
     async def _converse(self) -> Ending:
         session, wired = self._session, self._wired
         opens_session = not session.messages
-        model = await connect(self._settings, self._emit)
+        model = self._parent.model if self._parent else await connect(self._settings, self._emit)
+        asker = Asker(session, model, wired.steering, self._settings, self._emit)
+        self._context.delegate = partial(self._delegate, asker)
         try:
             while True:
                 await self._take_in_words(model)
-                loop = Loop(session, model, wired.calls, self._context, wired.steering, self._emit)
+                loop = Loop(session, asker, wired.calls, self._context, wired.steering, self._emit)
                 if ending := await loop.run(opens_session):
                     return ending
                 opens_session = False
         finally:
             with suppress(asyncio.CancelledError):
-                await model.close()
+                if not self._parent:
+                    await model.close()
+
+    async def _delegate(self, asker: Asker, call: str, goal: str, steps: list[dict[str, Any]]) -> Output:
+        from troth.agent.delegation.delegator import Delegator
+
+        above = self._parent
+        root, depth, changing = (
+            (above.root, above.depth + 1, above.changing) if above else (self._session, 1, asyncio.Lock())
+        )
+        parent = Parent(
+            self._session, root, depth, self._context.gate, self._wired.steering, asker.model, changing
+        )
+        return await Delegator(parent, asker, self._context, self._run_specialist, self._emit)(
+            call, goal, steps
+        )
+
+    async def _run_specialist(self, request: TurnRequest, parent: Parent) -> Ending:
+        def pass_on(event: Event) -> None:
+            if isinstance(event, _SHOWN_OF_SPECIALISTS):
+                self._deliver(event)
+
+        return await _Turn(request, self._parts, self._workshop, self._database, pass_on, parent).run()
 
     async def _take_in_words(self, model: ChatModel) -> None:
         session, context = self._session, self._context
@@ -147,13 +201,19 @@ class _Turn:
             with self._database.transaction():
                 take_in(unsent.pop(0), self._recalled, session, model, context, self._emit)
                 session.save()
-        spoken = [message for message in session.messages if isinstance(message, UserMessage)]
-        for message in spoken if spoken and spoken[-1].is_owners else ():
-            if message.is_owners:
-                context.gate.named.take(context.masker.with_typed(message.text), context.workspace)
+        if session.setup.delegates:
+            with self._database.transaction():
+                session.setup.delegates = False
+                session.append(
+                    AssistantMessage(calls=[ToolCall("", "delegate", {"goal": session.newest_request()})])
+                )
+                session.save()
+        spoken = session.users_words()
+        for said in spoken if spoken and spoken[-1].is_owners else ():
+            if said.is_owners:
+                context.gate.named.take(context.masker.with_typed(said.text), context.workspace)
 
     def _close_books(self) -> None:
-        self._session.save()
         self._workshop.end_turn(self._session.workspace)
         while self._workshop.background.warnings:
             self._emit(Notice(self._workshop.background.warnings.pop(0), "warning"))

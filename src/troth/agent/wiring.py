@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from troth.agent.calls import Calls
 from troth.agent.clearance import Clearance
+from troth.agent.lineage import Parent
 from troth.agent.session import Session
 from troth.agent.steering import Steering
 from troth.base import limits
@@ -53,11 +54,16 @@ def wire(
     registry: Registry,
     workshop: Workshop,
     masker: Masker,
+    parent: Parent | None,
     emit: Emit,
 ) -> Wired:
-    settings, setup = workshop.settings, session.setup
+    """A specialist shares its root's approvals, rules and undo, and its parent's taint."""
+    settings, setup, root = workshop.settings, session.setup, parent.root if parent else session
+    if parent:
+        parent.gate.provenance.absorb(setup.provenance)
+        setup.provenance = parent.gate.provenance
     sessions, runs = SessionStore(database), RunStore(database)
-    questions = Questions(ApprovalStore(database), workspace, session.name, masker, setup.spoken_at)
+    questions = Questions(ApprovalStore(database), workspace, root.name, masker, root.setup.spoken_at)
     # The owner's rules bind in every bank. Otherwise choosing a bank would be a way round them.
     rule_books = [Tables(database, bank).items for bank in dict.fromkeys([session.bank, AGENTS_BANK])]
     gate = Gate(
@@ -65,8 +71,8 @@ def wire(
         setup.level,
         questions,
         setup.provenance,
-        Named(settings.allow_hosts),
-        lambda: [row for items in rule_books for row in items.binding(session.workspace, session.name)],
+        parent.gate.named if parent else Named(settings.allow_hosts),
+        lambda: [row for items in rule_books for row in items.binding(session.workspace, root.name)],
         setup.tools,
     )
 
@@ -74,15 +80,15 @@ def wire(
     def runner() -> "Runner":
         from troth.trust.commands.runner import Runner
 
-        return Runner(workshop, gate, runs, session.name, setup.turn, emit)
+        return Runner(workshop, gate, runs, root.name, root.setup.turn, emit)
 
     def judge(call: ToolCall) -> Risk | None:
-        return objection(memory.parts, session.newest_request(), call)
+        return objection(memory.parts, root.newest_request(), call)
 
     context = Context(
         workspace=workspace,
         gate=gate,
-        journal=Journal(workshop.store, workspace.root, setup.turn),
+        journal=Journal(workshop.store, workspace.root, root.setup.turn),
         runner=runner,
         workshop=workshop,
         masker=masker,
@@ -91,10 +97,21 @@ def wire(
         registry=registry,
         session=session.name,
         episode=setup.episode,
+        plan=setup.plan,
+        is_specialist=parent is not None,
     )
     audit, standing = Audit(database, turn=setup.turn), Standing(database, settings)
     receipts = Receipts(database, settings, workspace.root, audit, session.name)
     clearance = Clearance(context, questions, receipts, audit, judge if settings.judge else None, emit)
-    steering = Steering(session, runs, emit)
-    calls = Calls(session, sessions, clearance, context, steering, (audit, receipts, standing), emit)
+    steering = Steering(session, runs, emit, parent.steering if parent else None)
+    calls = Calls(
+        session,
+        sessions,
+        clearance,
+        context,
+        steering,
+        (audit, receipts, standing),
+        parent.changing if parent else None,
+        emit,
+    )
     return Wired(context, calls, steering, questions, audit, standing)

@@ -33,6 +33,14 @@ class NoModelServer(ModelError):
     """Nothing that troth can use listens at an address."""
 
 
+class ContextTooLong(ModelError):
+    """The prompt does not fit. `tokens` is its size, where that is known."""
+
+    def __init__(self, message: str, tokens: int = 0) -> None:
+        super().__init__(message)
+        self.tokens = tokens
+
+
 class TransientModelError(ModelError):
     """A failure that another try may not meet."""
 

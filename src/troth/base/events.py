@@ -48,6 +48,7 @@ class ModelCall(Event, tag="model_call"):
     prompt_digest: str
     provider: str = ""
     cost: float | None = None  # in dollars, where prices are set
+    purpose: str = "step"  # or summary, or blueprint
 
 
 class MalformedCall(Event, tag="malformed_call"):
@@ -92,6 +93,35 @@ class ToolCallResult(Event, tag="tool_call_result"):
     verification: Verification
     text: str
     changes: str = ""  # what a command was seen to change
+    cached: bool = False
+
+
+class Compacted(Event, tag="compacted"):
+    how: Literal["pruned", "summary", "digest"]
+    tokens_before: int  # of the history, as guessed
+    tokens_after: int
+
+
+class Reflected(Event, tag="reflected"):
+    cause: Literal["verification", "repeat", "claim", "lesson"]
+    text: str
+    ids: list[str] = []  # of the memories that the model was shown
+
+
+class Step(msgspec.Struct):
+    id: str
+    specialist: str
+    task: str
+    after: list[str]
+    status: Literal["pending", "running", "waiting", "stopped", "done", "failed", "skipped"] = "pending"
+    session: str = ""
+    result: str = ""
+
+
+class BlueprintChanged(Event, tag="blueprint"):
+    id: str
+    goal: str
+    steps: list[Step]
 
 
 class Notice(Event, tag="notice"):
@@ -110,6 +140,7 @@ class AssistantReply(Event, tag="assistant_reply"):
     text: str
     is_cut_off: bool = False
     trace: str = ""
+    unverified_claim: str = ""  # a sentence that claims a change which was not seen
 
 
 class TurnFailed(Event, tag="turn_failed"):

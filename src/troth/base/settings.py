@@ -55,6 +55,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     allow_hosts: tuple[str, ...] = ()
     undo_megabytes: _Count = 512
     undo_files: _Count = 100_000
+    reflection: bool = True
+    lessons: bool = True
     judge: bool = False
     receipts: Literal["off", "shadow", "enforce"] = "off"
     receipt_scope: str | None = None
@@ -91,7 +93,7 @@ _EXPECTED = {
     **dict.fromkeys(_LISTS, "a list of texts"),
     "sandbox": "auto, bubblewrap, seatbelt, podman, docker or off",
     "log_level": "info, warning or error",
-    "judge": "true or false",
+    **dict.fromkeys(("judge", "reflection", "lessons"), "true or false"),
     "receipts": "off, shadow or enforce",
     "context": "a number of tokens, at least 1024",
     "discover": "a list of URLs",

@@ -59,6 +59,7 @@ class ToolResult(msgspec.Struct, tag="result", omit_defaults=True):
     seen: dict[str, str] = {}  # files whose whole content the model now knows, with their digests
     changed: bool = False
     is_verified: bool = False
+    failed_verification: bool = False
     outcome_unknown: bool = False
 
     @property
@@ -67,17 +68,28 @@ class ToolResult(msgspec.Struct, tag="result", omit_defaults=True):
         return f"{text}\n[troth: {self.warning}]" if self.warning else text
 
 
-class Correction(msgspec.Struct, tag="correction"):
+class Correction(msgspec.Struct, tag="correction", omit_defaults=True):
     """troth's own words to the model, kept apart from the user's."""
 
     text: str
+    joins_result: bool = False  # it goes with the result before it, so that it has no more weight than that
 
     @property
     def content(self) -> str:
         return f"[troth: {self.text}]"
 
 
-Message = UserMessage | AssistantMessage | ToolResult | Correction
+class Summary(msgspec.Struct, tag="summary"):
+    """What stands for the messages that a compaction removed."""
+
+    text: str
+
+    @property
+    def content(self) -> str:
+        return self.text
+
+
+Message = UserMessage | AssistantMessage | ToolResult | Correction | Summary
 
 
 class ChatRequest(msgspec.Struct, frozen=True, kw_only=True):
@@ -89,6 +101,8 @@ class ChatRequest(msgspec.Struct, frozen=True, kw_only=True):
     may_reply: bool = True  # likewise only under a grammar
     examples: Sequence[Message] = ()
     opens_session: bool = False
+    is_aside: bool = False  # nobody reads along, and the caller can do without it
+    max_tokens: int | None = None  # binds only under a grammar: elsewhere, reasoning would use it up
 
 
 class Completion(msgspec.Struct, kw_only=True):
@@ -106,6 +120,7 @@ class ChatModel(Protocol):
     url: str
     context: int
     wants_examples: bool
+    holds_one_prompt: bool  # a local server, with a grammar and the cache of one conversation
 
     async def complete(self, request: ChatRequest, emit: Emit) -> Completion: ...
 

@@ -42,7 +42,7 @@ def step_schema(request: ChatRequest) -> dict[str, Any]:
 
 def _call_rule(tool: ToolSpec) -> str:
     members = {
-        name: f"{_literal(json.dumps(name) + ': ')} {schema.get('type', 'value')}"
+        name: f"{_literal(json.dumps(name) + ': ')} {_value_rule(schema)}"
         for name, schema in tool.parameters["properties"].items()
     }
     required = [members.pop(name) for name in tool.parameters.get("required", ())]
@@ -54,6 +54,15 @@ def _call_rule(tool: ToolSpec) -> str:
         body = f"({' | '.join(starts)})?" if starts else ""
     opening = "{" + json.dumps(tool.name) + ": {"
     return f'{_literal(opening)} {body} "}}}}"'
+
+
+def _value_rule(schema: dict[str, Any]) -> str:
+    if "enum" in schema:
+        return f"({' | '.join(_literal(json.dumps(each)) for each in schema['enum'])})"
+    if "items" in schema:
+        item = _value_rule(schema["items"])
+        return f'"[" ({item} (", " {item})*)? "]"'
+    return str(schema.get("type", "value"))
 
 
 def _any_of_in_order(members: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from troth.base.errors import ModelError
+from troth.base.errors import ContextTooLong, ModelError
 from troth.base.events import Emit, Progress
 from troth.models.chat import ChatRequest, Completion
 from troth.models.grammar import step_grammar
@@ -16,6 +16,7 @@ from troth.models.steps import StepReader, history_turns, output_budget, prefix_
 from troth.models.transport import Server
 
 _SLOT = 0
+_LEAST_ANSWER = 64  # tokens
 _LONG_PROMPT = 512  # tokens not in the cache; from here on, show progress
 
 
@@ -59,13 +60,18 @@ class LlamaServerModel(ServedModel):
         turns = prefix_turns(request)
         prefix = await self._tokens.of(turns)
         prompt = await self._tokens.of(turns + history_turns(request))
+        if len(prompt) > self.context - _LEAST_ANSWER:
+            advice = (
+                f"The conversation is too long for a context of {self.context:,} tokens. Raise the server's."
+            )
+            raise ContextTooLong(advice, len(prompt))
         if is_first and (request.opens_session or await self._slot_is_empty()):
             await self._load_prefix(prefix, emit)
 
         step = StepReader(emit)
         options = {
             "grammar": step_grammar(request),
-            "n_predict": output_budget(self.context, self.wants_examples),
+            "n_predict": request.max_tokens or output_budget(self.context, self.wants_examples),
         }
         last = await self._generate(prompt, options, step, emit)
         return msgspec.structs.replace(

@@ -58,7 +58,7 @@ class OllamaModel(ServedModel):
                 "temperature": 0,
                 "repeat_penalty": 1,  # copying a file's text is repetition
                 "num_ctx": self.context,
-                "num_predict": output_budget(self.context, self.wants_examples),
+                "num_predict": request.max_tokens or output_budget(self.context, self.wants_examples),
             },
         }
         step, last = StepReader(emit), None

@@ -2,13 +2,14 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from troth.base.events import Emit
 from troth.base.text import well_formed
-from troth.models.chat import AssistantMessage, ChatRequest, Completion, Message, ToolResult
+from troth.models.chat import AssistantMessage, ChatRequest, Completion, Correction, Message, ToolResult
 from troth.models.repair import CUT_OFF, call_from, parse_json
 from troth.models.served import ServedModel
 from troth.models.text_calls import ProseStream, calls_in, is_quoted_from, split_markup, split_thinking
@@ -67,6 +68,7 @@ class _Draft(msgspec.Struct):
 
 class OpenAIModel(ServedModel):
     kind = "OpenAI-compatible"
+    holds_one_prompt = False
 
     def __init__(self, server: Server, api_url: str, name: str, context: int) -> None:
         super().__init__(server, api_url, name, context, wants_examples=False)
@@ -77,13 +79,15 @@ class OpenAIModel(ServedModel):
             "tools": [{"type": "function", "function": msgspec.to_builtins(tool)} for tool in request.tools],
             "messages": [
                 {"role": "system", "content": f"{request.system}\n\n{request.standing}".rstrip()},
-                *map(_on_the_wire, request.messages),
+                *_conversation(request.messages),
             ],
             "stream": True,
             "stream_options": {"include_usage": True},
         }
         if not request.tools:
             del body["tools"]  # an empty list is refused
+        elif request.is_aside:  # they stay declared, for the cache
+            body["tool_choice"] = "none"
         reply = _Reply(emit)
         async with self._server.stream(f"{self.url}/chat/completions", body, emit) as chunks:
             async for chunk in chunks:
@@ -172,6 +176,16 @@ class _Reply:
             if same_index and (not fragment.id or fragment.id == draft.id):
                 return draft
         return None
+
+
+def _conversation(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    sent: list[dict[str, Any]] = []
+    for message in messages:
+        if isinstance(message, Correction) and message.joins_result and sent and sent[-1]["role"] == "tool":
+            sent[-1]["content"] += f"\n{message.content}"
+        else:
+            sent.append(_on_the_wire(message))
+    return sent
 
 
 def _on_the_wire(message: Message) -> dict[str, Any]:

@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 
 class ServedModel(ABC):
+    holds_one_prompt = True
+
     def __init__(self, server: Server, url: str, name: str, context: int, wants_examples: bool) -> None:
         self._server = server
         self.url = url
@@ -21,6 +23,8 @@ class ServedModel(ABC):
         self.wants_examples = wants_examples
 
     async def complete(self, request: ChatRequest, emit: Emit) -> Completion:
+        if request.is_aside:
+            return await self._attempt(request, emit)
         return await with_retries(lambda emit: self._attempt(request, emit), emit)
 
     async def close(self) -> None:

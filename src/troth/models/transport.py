@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import httpx2
 
 from troth.base import limits
-from troth.base.errors import ModelError, NoModelServer, TransientModelError
+from troth.base.errors import ContextTooLong, ModelError, NoModelServer, TransientModelError
 from troth.base.events import Emit, Event, Notice, TextDelta
 from troth.base.network import client_options, describe_network_error
 from troth.base.text import one_line
@@ -159,7 +159,7 @@ class Server:
         if status in (401, 403):
             return ModelError(f"{said} Set TROTH_API_KEY to a key that it accepts.")
         if status == 413 or (status != 429 and _TOO_LONG.search(content[:4000].decode(errors="replace"))):
-            return ModelError(
+            return ContextTooLong(
                 f"The conversation is too long for the model's context. {said} Start a new session, "
                 "raise the server's context, or set TROTH_CONTEXT to its size so that results are cut to fit."
             )

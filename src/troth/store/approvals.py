@@ -67,9 +67,10 @@ class ApprovalStore:
     def answer(self, id: str, status: ApprovalStatus, by: str) -> None:
         self._database.rows("UPDATE approvals SET status = ?, answered_by = ? WHERE id = ?", status, by, id)
 
-    def lapse(self, session: str) -> None:
-        sql = "UPDATE approvals SET status = 'lapsed' WHERE session = ? AND status = 'pending'"
-        self._database.rows(sql, session)
+    def lapse(self, session: str, call: str | None = None) -> None:
+        sql = """UPDATE approvals SET status = 'lapsed'
+                 WHERE session = ? AND status = 'pending' AND call = COALESCE(?, call)"""
+        self._database.rows(sql, session, call)
 
     def drop(self, session: str, before: float) -> None:
         self._database.rows("DELETE FROM approvals WHERE session = ? AND asked_at < ?", session, before)

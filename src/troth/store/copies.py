@@ -23,6 +23,7 @@ _COLUMNS = (
     _Column("session", "sessions", "prefix", "name", True),
     _Column("session", "sessions", "setup", "name", True),
     _Column("session", "long_results", "body", "session", True),
+    _Column("session", "blueprints", "body", "session", True),
     _Column("session", "approvals", "arguments", "session", True),
     _Column("session", "approvals", "terms", "session", True),
     _Column("session", "approvals", "preview", "session", False),
@@ -37,7 +38,7 @@ _TURNS = f"SELECT id FROM turns WHERE session IN ({_SESSIONS})"
 # A stored message or event would no longer load if these changed.
 _STRUCTURE = frozenset(
     {"type", "status", "verification", "level", "unit", "tools", "id", "call", "tool", "turn", "session"}
-    | {"salt", "stage", "digest"}
+    | {"salt", "stage", "digest", "how", "cause", "purpose", "specialist", "after"}
 )
 _FAILURES = ("error", "cancelled", "step_limit", "stuck", "budget")
 

@@ -14,8 +14,10 @@ CREATE TABLE sessions (
     is_owners BOOLEAN NOT NULL,
     updated_at DOUBLE PRECISION NOT NULL,
     created_at DOUBLE PRECISION NOT NULL,
-    transcript TEXT
+    transcript TEXT,
+    parent TEXT REFERENCES sessions ON DELETE CASCADE
 );
+CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
 CREATE INDEX sessions_by_age ON sessions (created_at);
 CREATE INDEX sessions_by_transcript ON sessions (transcript) WHERE transcript IS NOT NULL;
 CREATE INDEX sessions_by_workspace ON sessions (workspace, updated_at);
@@ -39,6 +41,15 @@ CREATE TABLE long_results (
     body TEXT NOT NULL,
     shown_to INTEGER NOT NULL,
     PRIMARY KEY (session, number)
+);
+
+CREATE TABLE blueprints (
+    id TEXT PRIMARY KEY,
+    session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    call TEXT NOT NULL,
+    body TEXT NOT NULL,
+    updated_at DOUBLE PRECISION NOT NULL,
+    UNIQUE (session, call)
 );
 
 CREATE TABLE turns (

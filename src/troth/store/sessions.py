@@ -1,6 +1,8 @@
 """Sessions and their append-only history."""
 
+import re
 import time
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ class SessionRow(NamedTuple):
     setup: str
     bank: str
     is_owners: bool
+    parent: str | None = None  # of a specialist's session
 
 
 class SessionInfo(NamedTuple):
@@ -52,7 +55,8 @@ class SessionStore:
 
     def newest(self, banks: Banks, before: float, limit: int) -> list[SessionInfo]:
         sql = (
-            f"{_INFO} WHERE workspace <> '' AND created_at < ? AND {IN_BANKS} ORDER BY created_at DESC "
+            f"{_INFO} WHERE workspace <> '' AND parent IS NULL AND created_at < ? AND {IN_BANKS} ORDER "
+            "BY created_at DESC "
             "LIMIT ?"
         )
         return [SessionInfo(*row) for row in self._database.rows(sql, before, *bank_values(banks), limit)]
@@ -75,14 +79,17 @@ class SessionStore:
 
     def latest(self, workspace: str) -> str | None:
         name: str | None = self._database.value(
-            "SELECT name FROM sessions WHERE workspace = ? ORDER BY updated_at DESC LIMIT 1", workspace
+            "SELECT name FROM sessions WHERE workspace = ? AND parent IS NULL ORDER BY updated_at "
+            "DESC LIMIT 1",
+            workspace,
         )
         return name
 
     def save(self, row: SessionRow) -> None:
         """A session's prefix is written once and never changes."""
         self._database.rows(
-            """INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (name) DO UPDATE SET
+            f"""INSERT INTO sessions ({", ".join(SessionRow._fields)}, updated_at, created_at)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET
                workspace = excluded.workspace, setup = excluded.setup, updated_at = excluded.updated_at""",
             *row,
             *[time.time()] * 2,
@@ -91,6 +98,17 @@ class SessionStore:
     def messages(self, session: str, start: int = 0, limit: int = -1) -> list[str]:
         sql = "SELECT body FROM messages WHERE session = ? AND position >= ? ORDER BY position LIMIT ?"
         return [body for (body,) in self._database.rows(sql, session, start, limit)]
+
+    def bodies_holding(self, session: str, words: Sequence[str], before: int) -> list[str]:
+        """Messages and long results that may hold any of these lower-case words, oldest first."""
+        # LIKE ignores case only in ASCII, and JSON may have escaped the rest.
+        patterns = [f"%{max(re.findall('[a-z0-9]+', word), key=len, default='')}%" for word in words]
+        holds = " OR ".join(["body LIKE ?"] * len(words))
+        results = f"SELECT body FROM long_results WHERE session = ? AND ({holds}) ORDER BY number"
+        messages = f"""SELECT body FROM messages WHERE session = ? AND position < ? AND ({holds})
+                       AND body ->> 'type' <> 'compaction' ORDER BY position"""
+        rows = self._database.rows(results, session, *patterns)
+        return [body for (body,) in (*rows, *self._database.rows(messages, session, before, *patterns))]
 
     def append(self, session: str, position: int, body: str) -> None:
         self._database.rows("INSERT INTO messages VALUES (?, ?, ?)", session, position, body)

@@ -21,7 +21,7 @@ def _reads(context: Context, path: str, line: int) -> Effects:
     return Effects() if is_handle(path) else reads_path(context, path)
 
 
-@tool(_reads)
+@tool(_reads, rests_on=lambda context, path, line: [each.real for each in context.effects.reads] or None)
 def read_file(context: Context, path: str, line: int = 1) -> Output:
     """Read a text file, from its start or from a line."""
     if is_handle(path):

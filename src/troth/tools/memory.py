@@ -31,6 +31,12 @@ def recall(context: Context, query: str) -> Output:
     """Search what was said and saved in earlier sessions."""
     found = context.memory.recall(query, _HITS + 1, Filter(workspace=str(context.workspace.root)))
     text, shown = recall_result([hit for hit in found if hit.id != context.episode][:_HITS])
+    if removed := context.pager.search(query, _HITS - 1):
+        is_good = any(hit.confidence != "low" for hit in shown)
+        text, shown = (
+            "\n".join(["Earlier in this session:", *removed, *[text] * is_good]),
+            shown if is_good else [],
+        )
     return Output(text, source=served(shown, context) if shown else None)
 
 

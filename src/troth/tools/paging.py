@@ -7,6 +7,7 @@ import msgspec
 
 from troth.base.errors import ToolError
 from troth.store.sessions import SessionStore
+from troth.tools.history import search_history
 
 _HANDLE = re.compile(r"result:(\d{1,9})(?:@(\d{1,9}))?")
 
@@ -30,6 +31,7 @@ class Pager:
         self._sessions = sessions
         self._session = session
         self.size = size  # in UTF-8 bytes, which follow tokens more closely than characters do
+        self.compacted_at = 0
 
     def first_page(self, text: str, seen: dict[str, str], end_matters: bool = False) -> Page:
         if len(text.encode()) <= self.size:
@@ -39,6 +41,24 @@ class Pager:
             return Page(self._clipped(text, number, 0, self.size), {})
         end = text[-self.size :].encode()[-self.size // 2 :].decode(errors="ignore")
         return Page(f"{self._clipped(text, number, 0, self.size // 2)}\n{end}", {})
+
+    def keep(self, text: str) -> str:
+        """Returns its handle."""
+        body = msgspec.json.encode(_Kept(text, {})).decode()
+        return f"result:{self._sessions.keep_result(self._session, body)}"
+
+    def search(self, query: str, limit: int) -> list[str]:
+        """In what compactions have removed."""
+        if not self.compacted_at:
+            return []
+        lines = []
+        for passage in search_history(self._sessions, self._session, query, self.compacted_at, limit):
+            has_more = len(passage.whole) > len(passage.excerpt) + 50
+            more = (
+                f'; read_file(path="{self.keep(passage.whole)}@{passage.start}") has more' if has_more else ""
+            )
+            lines.append(f"- {passage.excerpt} ({passage.origin}{more})")
+        return lines
 
     def open(self, handle: str) -> Page:
         number, start = (int(part or 0) for part in _HANDLE.findall(handle)[0])

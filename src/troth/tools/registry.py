@@ -7,7 +7,7 @@ from troth.base.errors import ToolError
 from troth.base.text import did_you_mean
 from troth.models.chat import ToolCall, ToolSpec
 from troth.models.repair import call_from
-from troth.tools import files, memory, organize, search, shell, skills, web
+from troth.tools import files, memory, organize, search, shell, skills, web, work
 from troth.tools.tool import Context, Output, Tool, tool
 from troth.trust.effects import Effects
 
@@ -50,6 +50,7 @@ class Registry:
             Toolset(
                 "commands", (shell.start_command, shell.read_command, shell.stop_command, shell.shell_outside)
             ),
+            Toolset("work", (work.plan, work.undo_changes, work.delegate), for_larger_models=True),
         ]
         self.declared = [*(tool.spec for tool in _CORE), _USE_TOOL]
         others = (tool for toolset in self.toolsets for tool in toolset.tools)

@@ -18,7 +18,14 @@ from troth.trust.workspace import Workspace
 _LINE_SHOWN = 240
 
 
-@tool(reads_path)
+def _searched(context: Context, path: str, glob: str, text: str) -> Iterable[Path] | None:
+    """Listing names costs no more than checking that they are unchanged."""
+    top, deadline = context.effects.reads[0].real, time.monotonic() + limits.SEARCH_SECONDS
+    files = _named(walk(context.workspace, top) if top.is_dir() else [top], top, glob[:1000], deadline)
+    return files if text else None
+
+
+@tool(reads_path, rests_on=_searched)
 def find_files(context: Context, path: str = ".", glob: str = "", text: str = "") -> Output:
     """List a folder. With glob, find files by name. With text (or a regex), find lines in files."""
     workspace = context.workspace
@@ -48,7 +55,7 @@ def find_files(context: Context, path: str = ".", glob: str = "", text: str = ""
     except TimeoutError:
         note = "\n[Stopped at the time limit. Narrow the search, or simplify the regex.]"
     heading = f"Found {plural(len(found), 'line' if text else 'file')}{':' if found else '.'}"
-    return Output("\n".join([heading, *found]) + note)
+    return Output("\n".join([heading, *found]) + note, is_partial=bool(note))
 
 
 def _named(files: Iterable[Path], top: Path, glob: str, deadline: float) -> Iterator[Path]:

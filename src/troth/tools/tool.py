@@ -1,8 +1,9 @@
 """A tool is a typed function that declares its effects."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -25,7 +26,14 @@ if TYPE_CHECKING:
     from troth.tools.registry import Registry
     from troth.trust.commands.runner import Runner
 
-_JSON_TYPES = {str: "string", int: "integer", bool: "boolean", dict[str, Any]: "object"}
+_SCHEMAS: dict[object, dict[str, Any]] = {
+    str: {"type": "string"},
+    int: {"type": "integer"},
+    bool: {"type": "boolean"},
+    dict[str, Any]: {"type": "object"},
+    list[str]: {"type": "array", "items": {"type": "string"}},
+    list[dict[str, Any]]: {"type": "array", "items": {"type": "object"}},
+}
 
 
 @dataclass
@@ -43,6 +51,9 @@ class Context:
     registry: "Registry"
     session: str
     episode: str | None  # the user's message that began this turn
+    plan: list[str] = field(default_factory=list)
+    is_specialist: bool = False
+    delegate: "Callable[[str, str, list[dict[str, Any]]], Awaitable[Output]] | None" = None
     seen: dict[str, str] = field(default_factory=dict)  # path to digest, for files the model has read
     # Of the call that is running: its id, what it was cleared for, and the guards that the user lifted.
     call: str = ""
@@ -60,19 +71,26 @@ class Output(msgspec.Struct):
     changes: str = ""
     obstacles: list[Risk] = []  # guards that stopped it, about which the user can be asked
     taken_back: str = ""  # its changes that they undid, as a diff
+    waits_for: str = ""  # the id of a specialist's approval; after the answer, the call runs again
+    is_partial: bool = False  # it ran out of time
+    is_cached: bool = False
 
 
 ToolFunction = Callable[..., Output | Awaitable[Output]]
 EffectsFunction = Callable[..., Effects | Awaitable[Effects]]
+FilesFunction = Callable[..., Iterable[Path] | None]
 
 
 class Tool:
-    def __init__(self, function: ToolFunction, effects: EffectsFunction) -> None:
+    def __init__(
+        self, function: ToolFunction, effects: EffectsFunction, rests_on: FilesFunction | None
+    ) -> None:
+        self.rests_on = rests_on
         self.run = function
         self.effects = effects
         self.name = function.__name__
         self._parameters = {p.name: p for p in list(inspect.signature(function).parameters.values())[1:]}
-        properties = {name: {"type": _JSON_TYPES[p.annotation]} for name, p in self._parameters.items()}
+        properties = {name: _SCHEMAS[p.annotation] for name, p in self._parameters.items()}
         required = [name for name, p in self._parameters.items() if p.default is p.empty]
         schema = {"type": "object", "properties": properties, "required": required}
         self.spec = ToolSpec(self.name, " ".join(str(function.__doc__).split()), schema)
@@ -91,14 +109,17 @@ class Tool:
                 given = parameter.default if value is None else value
                 checked[name] = msgspec.convert(given, parameter.annotation, strict=False)
             except msgspec.ValidationError as error:
-                kind = _JSON_TYPES[parameter.annotation]
+                kind = _SCHEMAS[parameter.annotation]["type"]
                 raise ToolError(f"The argument {name} must be a JSON {kind}. {usage}") from error
         return checked
 
 
-def tool(effects: EffectsFunction) -> Callable[[ToolFunction], Tool]:
-    """The docstring is what the model reads. `effects` takes the function's own arguments."""
-    return lambda function: Tool(function, effects)
+def tool(effects: EffectsFunction, rests_on: FilesFunction | None = None) -> Callable[[ToolFunction], Tool]:
+    """The docstring is what the model reads. `effects` takes the function's own arguments.
+
+    So does `rests_on`, for a pure read: it gives all the files that the result depends on, or None.
+    """
+    return lambda function: Tool(function, effects, rests_on)
 
 
 def reads_path(context: Context, path: str, **_: object) -> Effects:

@@ -74,6 +74,10 @@ class Questions:
                 return denied
         return None
 
+    def get(self, id: str) -> Approval:
+        self.refresh()
+        return next(each for each in self._asked if each.id == id)
+
     def allowed(self, call: ToolCall) -> list[Approval]:
         return [each for each in self._asked if each.call == call.id and each.status == "allowed"]
 
@@ -125,7 +129,7 @@ class Questions:
             status="pending",
             asked_at=time.time(),
         )
-        self._store.lapse(self._session)
+        self._store.lapse(self._session, call.id)  # another specialist's question may wait too
         self._store.add(approval)
         return approval
 

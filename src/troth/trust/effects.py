@@ -47,6 +47,7 @@ class Effects(msgspec.Struct, frozen=True, kw_only=True):
     memory: Literal["read", "write"] | None = None
     retires_confirmed: str | None = None  # the text of a confirmed memory
     is_unknown: bool = False  # another program's tool, which may do anything
+    delegates: bool = False  # to specialists, whose calls each pass the gate
     resumes: bool = False  # it makes again the changes that the user has just agreed to keep
     match: Match = "high"  # how surely the call names its target
     doubt: str = ""  # why not surely, with the candidates
@@ -57,7 +58,7 @@ class Effects(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def changes_nothing(self) -> bool:
-        acts = self.command is not None or self.is_unknown or self.resumes
+        acts = self.command is not None or self.is_unknown or self.delegates or self.resumes
         return not (acts or self.changed or self.memory == "write")
 
 

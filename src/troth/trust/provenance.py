@@ -43,6 +43,12 @@ class Provenance(msgspec.Struct, omit_defaults=True):
                 -_LINKS_KEPT:
             ]
 
+    def absorb(self, other: "Provenance") -> None:
+        self.sources = [*dict.fromkeys([*other.sources, *self.sources])][-_SOURCES_KEPT:]
+        self.outside, self.has_private = self.outside or other.outside, self.has_private or other.has_private
+        self.follows, self.deletions = max(self.follows, other.follows), max(self.deletions, other.deletions)
+        self.links = [*dict.fromkeys([*other.links, *self.links])][-_LINKS_KEPT:]
+
     def attribution(self) -> tuple[str, str | None]:
         """The origin and the source of what the model writes to memory now."""
         return ("outside", self.outside) if self.outside else ("model", next(reversed(self.sources), None))

@@ -89,6 +89,27 @@ def replay(id: str | None, as_json: bool) -> None:
         click.echo("No drift in the prefix: a new session would get the same.")
 
 
+@trace.command()
+@click.argument("query")
+@click.argument("id", required=False)
+@json_option
+def search(query: str, id: str | None, as_json: bool) -> None:
+    """Search all that a session has held, also what was compacted or shortened.
+
+    Example: troth trace search "connection refused"
+    """
+    from troth.agent.trace import find_turn
+    from troth.store.sessions import SessionStore
+    from troth.tools.history import search_history
+
+    with users_database() as database:
+        found = search_history(SessionStore(database), find_turn(database, id).session, query, 2**62, 20)
+    if as_json:
+        print_json([{"from": each.origin, "text": each.excerpt} for each in found])
+    else:
+        print_table(("FROM", "TEXT"), [each[:2] for each in found], "Nothing in that session matches.")
+
+
 def event_detail(event: dict[str, Any]) -> str:
     match event["type"]:
         case "model_call":
@@ -98,6 +119,10 @@ def event_detail(event: dict[str, Any]) -> str:
             return call_summary(event["tool"], event["arguments"])
         case "tool_call_result":
             return one_line("{tool} {status}, {verification}: {text}".format_map(event), 160)
+        case "compacted":
+            return "{how}: about {tokens_before} tokens to {tokens_after}".format_map(event)
+        case "blueprint":
+            return ", ".join("{id} {status}".format_map(step) for step in event["steps"])
         case "memory_recalled" | "files_attached":
             return ", ".join(event.get("ids") or event["paths"])
     return one_line(event.get("text") or event.get("error") or event.get("reason") or "", 160)

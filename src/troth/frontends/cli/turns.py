@@ -52,8 +52,9 @@ def session_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.argument("prompt", required=False)
 @click.argument("dash", required=False, metavar="[-]")
 @session_options
+@click.option("--delegate", is_flag=True, help="Have a planner split PROMPT into steps for specialists.")
 @json_option
-def run(prompt: str | None, dash: str | None, as_json: bool, **options: Any) -> int:
+def run(prompt: str | None, dash: str | None, delegate: bool, as_json: bool, **options: Any) -> int:
     """Do one task and print the reply.
 
     A "-" in place of PROMPT, or after it, reads stdin. With no PROMPT, a session's unfinished turn goes on.
@@ -71,7 +72,9 @@ def run(prompt: str | None, dash: str | None, as_json: bool, **options: Any) -> 
         asking.offer_supervised(waits=False)
     agent = open_agent(**options, can_ask=not as_json)
     return show_turn(
-        agent.stream(prompt, material=material if material.strip() else ""), agent.session, as_json
+        agent.stream(prompt, material=material if material.strip() else "", delegate=delegate),
+        agent.session,
+        as_json,
     )
 
 

@@ -23,6 +23,7 @@ class View:
         self._as_json = as_json
         self._line_is_open = False
         self._bar: Any = None
+        self._steps: dict[str, dict[str, str]] = {}  # each blueprint's statuses, as last shown
 
     def __call__(self, event: events.Event) -> None:
         if self._as_json:
@@ -59,12 +60,36 @@ class View:
                     tell(f"  {one_line(event.changes, 200)}", "yellow")
             case events.ToolCallResult(verification="verified"):
                 tell(f"  {one_line(event.changes or event.text, 200)} (verified)", "green")
+            case events.Compacted():
+                sizes = f"about {event.tokens_before:,} tokens to {event.tokens_after:,}"
+                tell(f"· compacted the history, from {sizes}", dim=True)
+            case events.Reflected():
+                tell(f"· {one_line(event.text, 300)}", "yellow")
+            case events.BlueprintChanged():
+                self._show_steps(event)
             case events.Notice(level="warning"):
                 tell(f"Warning: {event.text}", "yellow")
             case events.Notice():
                 tell(event.text)
             case events.TurnFailed():
                 tell(f"Error: {event.error}" if event.reason == "error" else event.error, "red")
+
+    def _show_steps(self, blueprint: events.BlueprintChanged) -> None:
+        """All of them at first, and then each one's news."""
+        if blueprint.id not in self._steps:
+            tell(f"Blueprint {blueprint.id}:")
+            for step in blueprint.steps:
+                after = f", after {', '.join(step.after)}" * bool(step.after)
+                tell(f"  {step.id}. {step.specialist}{after}: {one_line(step.task, 160)}")
+        known = self._steps.setdefault(blueprint.id, {})
+        for step in blueprint.steps:
+            if known.get(step.id, "pending") != step.status:
+                colour = {"done": "green", "running": None}.get(step.status, "yellow")
+                tell(
+                    f"Step {step.id} {step.status}{': ' * bool(step.result)}{one_line(step.result, 160)}",
+                    colour,
+                )
+            known[step.id] = step.status
 
     def _advance(self, progress: events.Progress) -> None:
         if progress.done >= progress.total > 0:

@@ -24,7 +24,7 @@ from troth.trust.commands.process import Caps, Process
 from troth.trust.commands.reading import read_command
 from troth.trust.commands.workshop import Workshop
 from troth.trust.destinations import REGISTRIES
-from troth.trust.effects import Command, Risk, in_words
+from troth.trust.effects import Command, PathEffect, Risk, in_words
 from troth.trust.gate import Gate
 from troth.trust.sandbox.git import is_known_to_git
 from troth.trust.sandbox.launching import Prepared, memory_cap, prepare
@@ -110,6 +110,10 @@ class Runner:
         id = self._background.add(job)
         enrol(self._runs, "command", self._session, self._turn, job.process.pid)
         return id, job
+
+    def held_paths(self, call: str) -> list[tuple[PathEffect, str]]:
+        held = self._store.changes(f"{self._session}/{call}")
+        return [("write" if after else "delete", path) for path, _, after in held]
 
     def keep_held(self, call: str) -> str:
         """Make again the changes that were taken back, now that the user has allowed them."""

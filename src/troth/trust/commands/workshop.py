@@ -1,10 +1,11 @@
-"""What outlives a turn in one process: the watched workspace, background commands and typed secrets."""
+"""What outlives a turn in one process: the watched workspace, background commands, reads, secrets."""
 
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from troth.base.errors import TrothError
+from troth.base.read_cache import ReadCache
 from troth.base.settings import Settings
 from troth.store.snapshots import SnapshotStore
 from troth.trust.commands.background import Background
@@ -23,6 +24,7 @@ class Workshop:
         self.settings = settings
         self.typed_secrets: dict[str, str] = {}
         self.background = Background()
+        self.reads: ReadCache[Any] = ReadCache()
         self.told: set[str] = set()
         self._lock = threading.RLock()
         self._store: SnapshotStore | None = None

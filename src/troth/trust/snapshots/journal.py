@@ -19,7 +19,7 @@ class Journal:
     def __init__(self, store: Callable[[], SnapshotStore], workspace: Path, turn: str) -> None:
         self._store = store
         self._workspace = str(workspace)
-        self._turn = turn
+        self.turn = turn
         self.intended: dict[str, str | None] = {}  # by path, the digest that was asked for
 
     def put(self, path: Path, content: bytes | None, mode: int | None = None) -> None:
@@ -43,7 +43,7 @@ class Journal:
         with store.database.transaction(durable=True):
             if before:
                 store.keep(before.digest, earlier)
-            store.record(self._workspace, self._turn, [*new_folders, Change(str(path), before, after)])
+            store.record(self._workspace, self.turn, [*new_folders, Change(str(path), before, after)])
         self.intended[str(path)] = after and after.digest
         try:
             if content is None:
@@ -52,7 +52,7 @@ class Journal:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(path, content, mode)
         except OSError:
-            store.record(self._workspace, self._turn, [Change(str(path), after, version_on_disk(str(path)))])
+            store.record(self._workspace, self.turn, [Change(str(path), after, version_on_disk(str(path)))])
             raise
 
 

@@ -92,6 +92,13 @@ def undo_last_turn(store: SnapshotStore, workspace: Workspace, record: str, skip
     return Undone()
 
 
+def undo_turn(store: SnapshotStore, workspace: Workspace, turn: str) -> Undone:
+    """For the turn that is running. Files that were edited since stay as they are."""
+    undone = _undo(store, workspace, turn, workspace.folders[0], skip_edited=True)
+    store.drop_turns([turn])
+    return undone
+
+
 def recover_cut_off(store: SnapshotStore, workspace: Workspace, settings: Settings) -> None:
     """Record what a command had changed when troth was killed. Later changes are someone else's."""
     for command in store.open_commands():

@@ -73,7 +73,7 @@ class Call(BaseModel):
 
 class Message(BaseModel):
     position: int
-    type: Literal["user", "assistant", "result", "correction"]
+    type: Literal["user", "assistant", "result", "correction", "compaction"]
     text: str = ""
     calls: list[Call] = []
     call: str | None = None

@@ -1,0 +1,1 @@
+"""Keeping a long session inside the model's window."""

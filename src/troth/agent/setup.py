@@ -1,0 +1,82 @@
+"""What a session keeps beside its messages. None of it is lost in a compaction."""
+
+import msgspec
+
+from troth.base.settings import Level
+from troth.models.chat import UserMessage
+from troth.trust.provenance import Provenance
+
+
+class Amounts(msgspec.Struct, omit_defaults=True):
+    """As a budget, 0 is no limit."""
+
+    calls: int = 0
+    seconds: float = 0
+    tokens: int = 0
+
+
+class Gauge(msgspec.Struct, omit_defaults=True):
+    """What the server has shown of its tokens and its window."""
+
+    rate: float = 1  # its tokens for each guessed one, where it counts more
+    overshoot: int = 0  # how far the guess for this history is above its count
+    limit: int = 0  # a size that it refused
+    pause: int = 0  # steps until a compaction that can wait is tried again
+
+
+class Circling(msgspec.Struct, omit_defaults=True):
+    """Since the user last spoke, or carried the turn on."""
+
+    steps: int = 0
+    seen: dict[
+        str, tuple[int, int]
+    ] = {}  # by digest of a call and its result: in how many steps, and the last
+    latest: dict[str, int] = {}  # by tool, its highest such count in the newest step
+
+
+class Setback(msgspec.Struct, omit_defaults=True):
+    tool: str
+    target: str
+    step: str
+    error: str
+    times: int = 1
+    since: list[str] = []  # the changes made after it
+    fix: str = ""
+
+
+class Record(msgspec.Struct, omit_defaults=True):
+    """What one turn was seen to do."""
+
+    changed: list[str] = []  # files, and accounts of what commands changed
+    has_acted: bool = False
+    is_partial: bool = False  # it may have changed more than was seen
+    missed: list[str] = []  # files that a call failed to change
+    setbacks: list[Setback] = []
+    was_sent_back: bool = False
+
+
+class Setup(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """What another process needs to carry the newest turn on."""
+
+    added_folders: list[str]
+    level: Level
+    max_steps: int
+    turn: str = ""
+    episode: str | None = None
+    spoken_at: float = 0  # when the user last spoke
+    tools: list[str] | None = None  # the only ones allowed
+    delegates: bool = False  # the turn is to open with a blueprint
+    budget: Amounts = msgspec.field(default_factory=Amounts)
+    spent: Amounts = msgspec.field(default_factory=Amounts)
+    circling: Circling = msgspec.field(default_factory=Circling)
+    record: Record = msgspec.field(default_factory=Record)
+    # The rest outlasts the turn.
+    unsent: list[UserMessage] = []  # stored before there was a model to hear them
+    described: list[str] = []  # the folders that the model was last told of
+    instructions: str = ""  # the calling program's, as the model was last told them
+    provenance: Provenance = msgspec.field(default_factory=Provenance)
+    salt: str = ""  # of the masks on secrets
+    compacted_at: int = 0  # the position of the newest compaction
+    gauge: Gauge = msgspec.field(default_factory=Gauge)
+    in_doubt: list[str] = []  # digests of calls whose outcome is unknown
+    plan: list[str] = []
