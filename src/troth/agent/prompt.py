@@ -10,6 +10,7 @@ from troth.base.settings import Settings
 from troth.base.text import one_line, well_formed
 from troth.memory.prompt import standing_block, standing_items
 from troth.memory.tables import Tables
+from troth.skills.prompt import instructions_block, skills_block
 from troth.tools.registry import Registry
 from troth.tools.walk import entries, listed_name
 from troth.trust.workspace import Workspace
@@ -26,11 +27,12 @@ _TELLING_NAME = re.compile(r"(?:[^\W\d_]++[^\w,]*+_*+){5}|[^\s,]{40}|https?:|\w\
 
 
 def build_prefix(registry: Registry, memory: Tables, workspace: str, settings: Settings) -> Prefix:
-    standing, memories = standing_block(standing_items(memory, workspace), _STANDING_TOKENS)
+    remembered, memories = standing_block(standing_items(memory, workspace), _STANDING_TOKENS)
+    blocks = (skills_block(memory, settings), instructions_block(memory, workspace, settings), remembered)
     return Prefix(
         f"{_PERSONA}\n\nToolsets:\n{registry.index()}",
         registry.declared,
-        standing,
+        "\n\n".join(filter(None, blocks)),
         memories,
         registry.index(for_larger_models=True),
     )

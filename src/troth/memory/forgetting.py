@@ -16,14 +16,16 @@ from troth.memory.tables import AGENTS_BANK, Tables
 from troth.memory.terms import content_terms
 from troth.store.copies import CopyStore
 from troth.store.items import ItemRow
+from troth.store.skills import DraftStore
 from troth.store.snapshots import SnapshotStore, snapshots_file
+from troth.store.workspaces import WorkspaceRow, WorkspaceStore
 
 _ECHOES_READ = 5_000
 _LABELS = ("speaker", "session", "ref", "tags", "workspace", "document", "part", "source", "binds")
 
 
 class Copy(msgspec.Struct, frozen=True):
-    place: str  # memory, episode, recall trace, OB1 details, session, trace or snapshot
+    place: str  # memory, episode, recall trace, OB1 details, skill, AGENTS.md, session, trace or snapshot
     id: str
     text: str
 
@@ -36,6 +38,7 @@ class Forgetting:
         is_agents = tables.bank == AGENTS_BANK and _same_file(tables.database.location, settings.database)
         self._state_folder = settings.home if is_agents else None
         self._ob1 = Ob1Copies(tables)
+        self._drafts = DraftStore(tables.database, tables.bank)
         self._touched: set[str] = set()  # ids
 
     def erase(self, ids: Iterable[str]) -> None:
@@ -46,6 +49,7 @@ class Forgetting:
                     self._erase_its_words(row)
                 self._delete(row)
             self._drop_traces([row.text[:200].strip(" .!") or row.text[:200] for row in rows])
+            self._drafts.erase(self._touched)
 
         self._tables.write(erase_all)
         self._tables.database.drop_old_pages()
@@ -67,6 +71,10 @@ class Forgetting:
             ("recall trace", id, "") for id, body in tables.recalls.every() if pattern.search(_query_of(body))
         ]
         found += self._ob1.find(pattern)
+        drafts, runs = self._drafts.holding(pattern)
+        found += [("skill", draft.name, draft.text) for draft in drafts]
+        found += [("skill", run.outcome, run.request) for run in runs]
+        found += [("AGENTS.md", row.path, row.instructions) for row in self._trusted_holding(pattern)]
         found += CopyStore(tables.database, tables.bank, text).find()
         return [Copy(place, id, _around(pattern, holder)) for place, id, holder in dict.fromkeys(found)]
 
@@ -81,12 +89,23 @@ class Forgetting:
                     self._erase_from(row, pattern)
             self._drop_traces([text])
             self._ob1.erase_from_details(pattern)
+            drafts, runs = self._drafts.holding(pattern)
+            self._drafts.erase(
+                {*self._touched, *(each.id for each in drafts), *(run.outcome for run in runs)}
+            )
+            for place in self._trusted_holding(pattern):
+                WorkspaceStore(tables.database).trust(place.path, pattern.sub(FORGOTTEN, place.instructions))
             CopyStore(tables.database, tables.bank, text).remove()
             return found
 
         found = tables.write(erase_all)
         tables.database.drop_old_pages()
         return found + self._in_snapshots(pattern, erase=True)
+
+    def _trusted_holding(self, pattern: re.Pattern[str]) -> list[WorkspaceRow]:
+        """They are the owner's, so no other bank reaches them."""
+        trusted = WorkspaceStore(self._tables.database).trusted() if self._state_folder else []
+        return [row for row in trusted if pattern.search(row.instructions)]
 
     def _holding(self, pattern: re.Pattern[str]) -> list[ItemRow]:
         rows = (row for page in self._tables.items.every() for row in page)

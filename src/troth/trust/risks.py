@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+import msgspec
+
 from troth.base import limits
 from troth.base.errors import ToolError
 from troth.base.text import one_line, plural
+from troth.trust.commands.wrappers import SHELLS
 from troth.trust.destinations import origin_of, urls_in
 from troth.trust.effects import Command, Effects, PathEffect, Risk, Target
 from troth.trust.named import Named
 from troth.trust.policy import PathPolicy
 from troth.trust.provenance import Provenance
-from troth.trust.workspace import Workspace
+from troth.trust.workspace import Workspace, is_under
 
 MASS_DELETION = "mass deletion"
 
@@ -75,8 +78,7 @@ class Assessor:
     def _of_path(self, effect: PathEffect, target: Target) -> Iterator[Risk]:
         workspace, real = self.policy.workspace, str(target.real)
         if workspace.hides(real):
-            what = f"reach {target.named}: secrets and troth's own state are out of reach"
-            yield Risk("hidden", what, stop="deny")
+            yield self._hidden(str(target.named), real)
             return
         was_typed = effect == "read" and self.named.has_path(real)
         for risk in self.policy.stops(effect, real):
@@ -95,6 +97,12 @@ class Assessor:
             if _GIT_FOLDER.search(workspace.inner(real)) and not self.policy.tripwires.git_runs(real):
                 yield Risk("git", f"change {workspace.show(real)}, which git acts on", 4, "ask")
             yield Risk("change", f"change {workspace.show(real)}", grantable=True)
+
+    def _hidden(self, named: str, real: str) -> Risk:
+        why = "secrets and troth's own state are out of reach"
+        if is_under(real, self.policy.workspace.skills):
+            why = "a skill's files are only read, by load_skill(name, file) or by shell in the sandbox"
+        return Risk("hidden", f"reach {named}: {why}", stop="deny")
 
     def _outside(self, verb: str, target: Target) -> Risk:
         what = f"{verb} {target.real}, outside the workspace"
@@ -139,16 +147,14 @@ class Assessor:
             yield Risk("command", f"run in the sandbox: {shown}", 3, kind=kind, grantable=True)
         else:
             yield from self._of_unconfined(command, shown)
-        yield from policy.rules.for_command(command)
+        yield from policy.rules.for_command(self._with_skill_scripts(command))
         for effect, path in command.paths:
             if policy.workspace.contains(path) and not policy.workspace.hides(path):
                 stops = policy.stops(effect, path)  # a file that is not there yet holds no secret
                 yield from (risk for risk in stops if risk.code != "secret" or os.path.lexists(path))
             elif not command.is_confined:  # the sandbox would not show it anyway
                 if policy.workspace.hides(path) and not path.startswith("/proc"):
-                    yield Risk(
-                        "hidden", f"reach {path}: secrets and troth's own state are out of reach", stop="deny"
-                    )
+                    yield self._hidden(path, path)
                 yield from policy.stops(effect, path)
             if effect != "read" and path in command.unkept:
                 yield Risk("unkept", f"change {policy.workspace.show(path)}, which is too large for undo", 4)
@@ -163,6 +169,15 @@ class Assessor:
             yield Risk(
                 "unwatched", what, stop="ask", kind="run where rules cannot be checked", grantable=True
             )
+
+    def _with_skill_scripts(self, command: Command) -> Command:
+        """A skill's shell script is not read as the workspace's are, so it could start any program."""
+        workspace = self.policy.workspace
+        if workspace.skills.removeprefix(workspace.home) not in command.text:
+            return command
+        names = {program[0] for program in command.programs} - {"cd"}
+        starts_script = any(name in SHELLS or not workspace.program(name) for name in names)
+        return msgspec.structs.replace(command, is_obscure=command.is_obscure or starts_script)
 
     def _of_unconfined(self, command: Command, shown: str) -> Iterator[Risk]:
         what, kind = f"run with no sandbox: {shown}", f"run with no sandbox: {command.text}"

@@ -34,11 +34,15 @@ class Workspace:
         self.root = existing_folder(root) if is_here else Path(os.path.normpath(root))
         self.added = [existing_folder(folder) for folder in added]
         self.folders = [str(folder) for folder in (self.root, *self.added)]
+        self.skills = skills_folder(settings)
+        if any(is_under(folder, self.skills) for folder in self.folders):
+            raise UsageError(f"{self.skills} holds installed skills, which are pinned. Work on a copy.")
         self.home = os.path.realpath(Path.home())
         secrets = (Path(self.home, name) for name in _SECRETS_IN_HOME)
         places = (settings.home, settings.cache, Path("/proc"), *secrets, settings.config_file)
         database = (Path(settings.database + suffix).expanduser() for suffix in ("", "-wal", "-shm"))
         self.hidden = list(dict.fromkeys(os.path.realpath(place) for place in (*places, *database)))
+        self.hidden += [] if is_under(self.skills, self.hidden[0]) else [self.skills]  # moved, by a link
         self._starts = tuple(map(_as_start, self.folders))
         # Compared without case, because macOS opens ~/.SSH as ~/.ssh.
         self._hidden_starts = tuple(_as_start(place).casefold() for place in self.hidden)
@@ -90,6 +94,11 @@ class Workspace:
             if not (self.contains(found) or self.contains(os.path.realpath(found))) or "/" in self.folders:
                 return found
         return None
+
+
+def skills_folder(settings: Settings) -> str:
+    """The one part of troth's state that a command in the sandbox may read."""
+    return os.path.realpath(settings.home / "skills")
 
 
 def existing_folder(folder: str | Path) -> Path:

@@ -10,9 +10,21 @@ import click
 
 from troth.base.errors import TrothError, UsageError, describe_os_error
 from troth.base.version import VERSION
-from troth.frontends.cli import approvals, doctor, hermes, keys, models, serving, trace, turns, undo
+from troth.frontends.cli import (
+    approvals,
+    blueprints,
+    doctor,
+    hermes,
+    keys,
+    models,
+    serving,
+    trace,
+    turns,
+    undo,
+)
 from troth.frontends.cli.memory.group import memory
 from troth.frontends.cli.output import FAILED, INTERRUPTED, WRONG_USAGE, tell
+from troth.frontends.cli.skill import skill
 from troth.frontends.cli.trust.group import trust
 
 
@@ -37,8 +49,10 @@ for command in (
     undo.undo,
     trust,
     memory,
+    skill,
     models.models,
     trace.trace,
+    blueprints.blueprint,
     serving.serve,
     serving.sidecar,
     serving.mcp,

@@ -79,6 +79,13 @@ def prepare(
         shown += toolchains
         guards += [*system_secrets(), *_banned_programs(gate)]
         variables = environment.inherited_environment(settings, workspace.home) | variables
+    # A container cannot mount anything inside a folder that it hides.
+    if os.path.isdir(workspace.skills) and (
+        backend.uses_host_programs or not workspace.contains(workspace.skills)
+    ):
+        shown.append(Mount(workspace.skills, "read"))
+        guards = [mount for mount in guards if mount.path != workspace.skills]
+        guards += guard(workspace.skills, "read")
     for top in workspace.folders:
         more_writable, more_shown, more_guards = git.repository_elsewhere(top)
         writable, shown, guards = writable + more_writable, shown + more_shown, guards + more_guards

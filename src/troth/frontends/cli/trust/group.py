@@ -2,12 +2,12 @@
 
 import click
 
-from troth.frontends.cli.trust import levels, records, runs
+from troth.frontends.cli.trust import levels, records, runs, workspaces
 
 
-@click.group(commands=[*levels.COMMANDS, *runs.COMMANDS, *records.COMMANDS])
+@click.group(commands=[*levels.COMMANDS, *runs.COMMANDS, *records.COMMANDS, *workspaces.COMMANDS])
 def trust() -> None:
-    """Levels, running turns, the audit log and receipts.
+    """Levels, trusted workspaces, running turns, the audit log and receipts.
 
     Example: troth trust status
     """
