@@ -73,7 +73,8 @@ class Forgetting:
         found += self._ob1.find(pattern)
         drafts, runs = self._drafts.holding(pattern)
         found += [("skill", draft.name, draft.text) for draft in drafts]
-        found += [("skill", run.outcome, run.request) for run in runs]
+        listed = {row.id for row in rows}  # a run counts as part of its outcome episode
+        found += [("episode", run.outcome, run.request) for run in runs if run.outcome not in listed]
         found += [("AGENTS.md", row.path, row.instructions) for row in self._trusted_holding(pattern)]
         found += CopyStore(tables.database, tables.bank, text).find()
         return [Copy(place, id, _around(pattern, holder)) for place, id, holder in dict.fromkeys(found)]
