@@ -128,8 +128,8 @@ def test_the_sandbox_runs_a_script_but_cannot_change_it(tmp_path, monkeypatch, s
     shell(f"sh {folder}/run.sh; echo x >> {folder}/run.sh; mv {state}/skills gone; ls {state} > seen.txt")
     assert Path("out.txt").read_text() == "hello\n" and Path("seen.txt").read_text() == "skills\n"
     assert statuses() == {"greet": "installed"}
-    assert cli("memory", "add", "Never push", "--deny", "shell:git push")[0] == 0
-    assert shell(f"sh {folder}/run.sh").type == "approval_requested"
+    assert cli("memory", "add", "No greeting", "--deny", "shell:echo hello")[0] == 0
+    assert shell(f"sh {folder}/run.sh").status == "denied"
     assert shell(f"cat {folder}/run.sh").status == "ok"
 
 

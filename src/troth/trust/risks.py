@@ -6,12 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-import msgspec
-
 from troth.base import limits
 from troth.base.errors import ToolError
 from troth.base.text import one_line, plural
-from troth.trust.commands.wrappers import SHELLS
 from troth.trust.destinations import origin_of, urls_in
 from troth.trust.effects import Command, Effects, PathEffect, Risk, Target
 from troth.trust.named import Named
@@ -147,7 +144,7 @@ class Assessor:
             yield Risk("command", f"run in the sandbox: {shown}", 3, kind=kind, grantable=True)
         else:
             yield from self._of_unconfined(command, shown)
-        yield from policy.rules.for_command(self._with_skill_scripts(command))
+        yield from policy.rules.for_command(command)
         for effect, path in command.paths:
             if policy.workspace.contains(path) and not policy.workspace.hides(path):
                 stops = policy.stops(effect, path)  # a file that is not there yet holds no secret
@@ -169,15 +166,6 @@ class Assessor:
             yield Risk(
                 "unwatched", what, stop="ask", kind="run where rules cannot be checked", grantable=True
             )
-
-    def _with_skill_scripts(self, command: Command) -> Command:
-        """A skill's shell script is not read as the workspace's are, so it could start any program."""
-        workspace = self.policy.workspace
-        if workspace.skills.removeprefix(workspace.home) not in command.text:
-            return command
-        names = {program[0] for program in command.programs} - {"cd"}
-        starts_script = any(name in SHELLS or not workspace.program(name) for name in names)
-        return msgspec.structs.replace(command, is_obscure=command.is_obscure or starts_script)
 
     def _of_unconfined(self, command: Command, shown: str) -> Iterator[Risk]:
         what, kind = f"run with no sandbox: {shown}", f"run with no sandbox: {command.text}"

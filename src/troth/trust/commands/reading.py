@@ -10,7 +10,7 @@ from typing import Literal
 from troth.trust.commands.syntax import Simple, Word, parse
 from troth.trust.commands.wrappers import SHELLS, bare_name, code_in, started_by
 from troth.trust.effects import UNKNOWN, Command, PathEffect
-from troth.trust.workspace import Workspace
+from troth.trust.workspace import Workspace, is_under
 
 _DELETERS = ("rm", "unlink", "rmdir", "shred", "git rm")
 _MOVERS = ("mv", "git mv")
@@ -144,15 +144,24 @@ class _Reading:
 
     def _take_script(self, named: list[Word], depth: int, is_shell: bool) -> None:
         paths = self._resolved(named, follow=True)
-        content = b""
+        content, is_skills = b"", all(is_under(path, self._workspace.skills) for path in paths)
         for path in paths:
-            if self._workspace.shows(path) and os.path.isfile(path):
+            if (self._workspace.shows(path) or (is_skills and self._workspace.is_here)) and os.path.isfile(
+                path
+            ):
                 with suppress(OSError), open(path, "rb") as file:
                     content = file.read(_LONGEST_SCRIPT + 1)
         # Such as a virtual environment's activate, or a toolchain's own file.
-        if paths and (
-            self._workspace.is_installed(paths[0])
-            or (paths[0].startswith(f"{self._workspace.home}/.") and not self._workspace.contains(paths[0]))
+        if (
+            paths
+            and not is_skills
+            and (
+                self._workspace.is_installed(paths[0])
+                or (
+                    paths[0].startswith(f"{self._workspace.home}/.")
+                    and not self._workspace.contains(paths[0])
+                )
+            )
         ):
             return
         self.is_obscure |= any(("write", path) in self.paths for path in paths)

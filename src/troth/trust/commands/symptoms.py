@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 
 from troth.trust.effects import Command, Risk
-from troth.trust.workspace import Workspace
+from troth.trust.workspace import Workspace, is_under
 
 _BLOCKED = re.compile(
     r"^.*(?:read-only file system|resource busy|permission denied|operation not permitted|EROFS|EBUSY|EACCES"
@@ -42,7 +42,8 @@ def hindrance(output: str, command: Command, has_failed: bool, workspace: Worksp
         return None
     if any(shutil.which(name) for name in _MISSING.findall(output)[:5]):
         return "that program is out of its sight (the setting sandbox_read adds folders)"
-    outside = (path for _, path in command.paths if not workspace.contains(path) or workspace.hides(path))
+    named = (path for _, path in command.paths if not is_under(path, workspace.skills))
+    outside = (path for path in named if not workspace.contains(path) or workspace.hides(path))
     if _ABSENT.search(output) and any(map(os.path.lexists, outside)):
         return "files outside the workspace are out of its sight"
     if "not a git repository" in output and any((top / ".git").exists() for top in workspace.root.parents):
