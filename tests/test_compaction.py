@@ -108,8 +108,18 @@ def test_a_digest_stands_in_for_a_failed_summary_and_the_user_is_told(model, mon
         "The summary failed" in each.text and each.level == "warning" for each in of_type(events, "notice")
     )
     assert "write_file(1.txt): Created 1.txt." in model.shown()
-    assert "html" not in model.shown() and len(model.asides) == 1 + isinstance(failure, dict)
+    assert "html" not in model.shown() and len(model.asides) == 1
     assert "".join(each.text for each in of_type(events, "text_delta")) == "Done."
+
+
+def test_a_server_that_ignores_tool_choice_is_asked_again_with_no_tools(model, reads):
+    model.summaries = lambda: (
+        call("shell", command="ls") if "tools" in model.asides[-1] else "Goal: read them."
+    )
+    model.will(*reads(60), "Done.")
+
+    assert "summary" in [each.how for each in of_type(Agent().stream("Read them."), "compacted")]
+    assert ["tools" in each for each in model.asides[:2]] == [True, False]
 
 
 def test_a_server_that_says_too_long_gets_less(model, reads, monkeypatch):

@@ -27,6 +27,7 @@ _SAYINGS = 0.4
 _NOTES = 0.08
 _LISTS = 0.03
 
+_LEAST_SAVING = 50
 _MOST_NOTES = 1500
 _PAUSE_STEPS = 8
 _CHANGES_KEPT = 100
@@ -66,7 +67,7 @@ class Compactor:
             cut = cutting.cut_at(start, messages, int(room * self._share_for_request(start)), self._pager)
             kept = [*filter(None, [cut.request]), *cut.tail]
             gist = self._gist_after(cut, room, room - cutting.size_of(kept))
-            if cutting.size_of(self._joined(cut, gist, room)) > before * 0.95:
+            if cutting.size_of(self._joined(cut, gist, room)) > min(before * 0.95, before - _LEAST_SAVING):
                 return False
             problem = await self._update_notes(gist, cut.dropped, room, was_refused)
             how, shorter = "digest" if problem else "summary", self._joined(cut, gist, room)
