@@ -105,6 +105,13 @@ WRITES_A = call("write_file", path="a.txt", content="x")
         ("Go.", [WRITES_A], "I updated `a.txt` and `b.txt`.", True),
         ("Go.", [WRITES_A, wrong_edit("x")], "I moved the line from new.txt to a.txt.", True),
         ("Go.", [call("write_file", path="../out.txt", content="x")], "I saved it.", True),
+        ("Go.", [], "I fixed the memory leak in a.py so it no longer crashes.", True),
+        ("Go.", [], "I've gone ahead and updated a.py, and it should work now.", True),
+        ("Go.", [], "I read a.py and fixed the bug.", True),
+        ("Go.", [], "The file a.txt was deleted successfully.", True),
+        ("Review a.py and fix it", [], "I implemented the fix in a.py.", True),
+        ("Write a commit message for this diff", [], "Fixed a typo in README.md", False),
+        ("Summarise CHANGELOG.md", [], "- Added dark mode.", False),
         ("Go.", [WRITES_A], "I merged b.txt and c.txt. I copied b.txt to a.txt.", False),
         ("Go.", [wrong_edit("x")], "I could not edit it, so I changed nothing in new.txt.", False),
         ("Fix the grammar: me goes", [], "I fixed the grammar. It is: I go.", False),
@@ -120,6 +127,16 @@ def test_only_a_claim_that_the_record_lacks_is_flagged(
     model.will(*steps, reply)
     *_, last = Agent(approve=lambda request: "no").stream(request_)
     assert bool(last.unverified_claim) == is_flagged
+
+
+def test_telling_of_earlier_work_is_no_false_claim_unless_it_was_asked_for_anew(model, work):
+    agent, recap = Agent(), "I added milk to a.txt."
+    model.will(WRITES_A, recap, recap, recap, recap)
+    assert [agent.run(text).text for text in ("Add milk.", "Thanks.")] == [recap] * 2
+
+    events = list(agent.stream("Now add milk again."))
+    assert "No such change was made" in "".join(each.text for each in of_type(events, "text_delta"))
+    assert events[-1].unverified_claim == recap
 
 
 def test_with_both_off_nothing_is_advised_or_learnt(model, memory, monkeypatch):

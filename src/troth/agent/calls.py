@@ -153,8 +153,8 @@ class Calls:
 
     def _take_output(self, job: Job, output: Output) -> Approval | None:
         context, call = self._context, job.call
-        if output.waits_for:
-            return self._clearance.waiting(output.waits_for)
+        if output.waits_for or output.stays_open:
+            return self._clearance.waiting(output.waits_for) if output.waits_for else None
         if source := output.source:
             context.gate.provenance.take(msgspec.structs.replace(source, name=self._clean(source.name)))
         page = context.pager.first_page(self._clean(output.text), output.seen, output.end_matters)

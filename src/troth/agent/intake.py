@@ -62,14 +62,16 @@ def take_in(
     if could_instruct(surroundings):
         setup.provenance.take(Source("the names of the workspace's files"))
 
-    context.pager.size = size = Window(session, model).message_size()
+    context.pager.size = size = Window(session, model).message_size(
+        words.text + words.material + words.context
+    )
     text = context.pager.first_page(words.text, {}, end_matters=True).text
     context.pager.size = max(size - len(text.encode()), size // 4)
     material = context.pager.first_page(words.material, {}, end_matters=True).text
+    context.pager.size = max(size - len((text + material).encode()), size // 3)
     if words.context and words.context != setup.instructions:
-        surroundings += (
-            f"\n<instructions>\n{context.pager.first_page(words.context, {}).text}\n</instructions>"
-        )
+        instructions = context.pager.first_page(words.context, {}, end_matters=True).text
+        surroundings += f"\n<instructions>\n{instructions}\n</instructions>"
         setup.instructions = words.context
     if (text, material) != (words.text, words.material):
         emit(Notice("The message is too long to show whole; the model can page through it.", "warning"))

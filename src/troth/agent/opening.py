@@ -9,7 +9,7 @@ import msgspec
 
 from troth.agent.prompt import build_prefix
 from troth.agent.session import Session
-from troth.agent.setup import Amounts, Circling, Gauge, Setup
+from troth.agent.setup import Amounts, Circling, Gauge, Record, Setup
 from troth.base.errors import ToolError, UsageError
 from troth.base.masking import Masker
 from troth.base.settings import Level, Settings, current_level
@@ -44,6 +44,7 @@ class TurnRequest:
     budget: Amounts | None = None
     delegates: bool = False  # the turn opens with a blueprint for the text
     parent: str | None = None  # the session that runs this specialist
+    changed_before: Sequence[str] = ()  # by the steps before this specialist's
     # These two count only for a new session.
     bank: str = AGENTS_BANK
     history: Sequence[UserMessage | AssistantMessage] = ()
@@ -106,6 +107,7 @@ def _setup(request: TurnRequest, settings: Settings, stored: Session | None, wor
             tools=request.tools,
             delegates=request.delegates,
             budget=request.budget or Amounts(),
+            record=Record(earlier=stored.setup.record.every_change if stored else [*request.changed_before]),
             salt=secrets.token_hex(16),
         )
         if stored is None:

@@ -38,7 +38,6 @@ class Gist(msgspec.Struct, omit_defaults=True):
     cut: int = 0  # how many of those had to give way
     notes: str = ""  # the model's
     steps: list[str] = []
-    changed: list[str] = []
 
 
 class _Compaction(msgspec.Struct, tag="compaction"):

@@ -6,6 +6,8 @@ from troth.base.settings import Level
 from troth.models.chat import UserMessage
 from troth.trust.provenance import Provenance
 
+_CHANGES_KEPT = 40
+
 
 class Amounts(msgspec.Struct, omit_defaults=True):
     """As a budget, 0 is no limit."""
@@ -48,11 +50,16 @@ class Record(msgspec.Struct, omit_defaults=True):
     """What one turn was seen to do."""
 
     changed: list[str] = []  # files, and accounts of what commands changed
+    earlier: list[str] = []  # likewise, in earlier turns; for a specialist, in earlier steps
     has_acted: bool = False
     is_partial: bool = False  # it may have changed more than was seen
     missed: list[str] = []  # files that a call failed to change
     setbacks: list[Setback] = []
     was_sent_back: bool = False
+
+    @property
+    def every_change(self) -> list[str]:
+        return [*dict.fromkeys([*self.earlier, *self.changed])][-_CHANGES_KEPT:]
 
 
 class Setup(msgspec.Struct, kw_only=True, omit_defaults=True):

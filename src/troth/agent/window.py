@@ -42,20 +42,23 @@ class Window:
 
     @property
     def is_overrun(self) -> bool:
-        return (self._fixed + self.used) * self._session.setup.gauge.rate > self.size
+        return self._fixed + self.used > self.size
 
     def result_size(self, results: int) -> int:
         """Bytes to show of each result. Together: a third of the room left, or a sixth of all of it."""
         share = max(self.room - self.used, self.room // 2) * _BYTES_PER_TOKEN // 3 // max(results, 1)
         return max(_SMALLEST_PAGE, min(share, limits.RESULT_CHARS_SHOWN))
 
-    def message_size(self) -> int:
-        """Bytes to show of one message from the user. A compaction makes the room."""
-        return max(_SMALLEST_PAGE, self.room * _BYTES_PER_TOKEN * 3 // 5)
+    def message_size(self, text: str) -> int:
+        """Bytes to show of one message from the user, which is like `text`. A compaction makes the room."""
+        density = min(_BYTES_PER_TOKEN, len(text[:50_000].encode()) / guess_tokens(text[:50_000]))
+        return max(_SMALLEST_PAGE, int(self.room * density * 0.55))
 
-    def observe(self, counted: int) -> str | None:
+    def observe(self, counted: int, was_refused: bool = False) -> str | None:
         """Take the server's count. Returns a warning, once, if it must have dropped part of the prompt."""
         likely = self._session.size // 4
+        if counted > self._model.context and not was_refused:  # it took the prompt, so the count is wrong
+            return None
         if counted >= likely / 2:
             gauge, guessed = self._session.setup.gauge, self._fixed + self._session.tokens
             gauge.rate = round(min(max(1, counted / guessed), _HIGHEST_RATE), 3)
@@ -74,7 +77,7 @@ class Window:
         """A server that does not say its size gets less than it refused, for the rest of the turn."""
         gauge = self._session.setup.gauge
         if error.tokens:
-            self.observe(error.tokens)
+            self.observe(error.tokens, was_refused=True)
         else:
             gauge.limit = int((self._fixed + self.used) * gauge.rate)
 

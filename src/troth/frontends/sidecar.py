@@ -164,6 +164,8 @@ class Sidecar:
 
         def relay(event: Event) -> None:
             nonlocal steps
+            if event.session != request.session:  # a specialist's
+                return
             steps += isinstance(event, ModelCall)
             payload = _payload_of(event)
             if isinstance(event, TurnStarted | TurnResumed):

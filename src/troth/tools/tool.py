@@ -72,6 +72,7 @@ class Output(msgspec.Struct):
     obstacles: list[Risk] = []  # guards that stopped it, about which the user can be asked
     taken_back: str = ""  # its changes that they undid, as a diff
     waits_for: str = ""  # the id of a specialist's approval; after the answer, the call runs again
+    stays_open: bool = False  # the budget ran out; with a new one, the call runs again
     is_partial: bool = False  # it ran out of time
     is_cached: bool = False
 

@@ -22,7 +22,8 @@ _DUE = 0.92
 _POOR = 0.7  # still this full afterwards
 _ENOUGH = 0.4  # for pruning alone
 _TAIL = 0.12
-_LARGE = 0.3  # the request, or the newest step
+_REQUEST = 0.62
+_PROGRAM = 0.3
 _SAYINGS = 0.4
 _NOTES = 0.08
 _LISTS = 0.03
@@ -30,7 +31,6 @@ _LISTS = 0.03
 _LEAST_SAVING = 50
 _MOST_NOTES = 1500
 _PAUSE_STEPS = 8
-_CHANGES_KEPT = 100
 
 
 class Compactor:
@@ -56,6 +56,7 @@ class Compactor:
         """False where that would save next to nothing."""
         session, before = self._session, self._session.tokens
         messages, problem = session.messages, ""
+        is_abridged = False
         how: Literal["pruned", "summary", "digest"]
         start = cutting.tail_start(messages, int(room * _TAIL))
         if cutting.size_if_pruned(messages[:start]) + cutting.size_of(messages[start:]) <= min(
@@ -64,13 +65,15 @@ class Compactor:
             how, gist = "pruned", session.gist
             shorter = [*(cutting.pruned(each, self._pager) for each in messages[:start]), *messages[start:]]
         else:
-            cut = cutting.cut_at(start, messages, int(room * self._share_for_request(start)), self._pager)
-            kept = [*filter(None, [cut.request]), *cut.tail]
-            gist = self._gist_after(cut, room, room - cutting.size_of(kept))
-            if cutting.size_of(self._joined(cut, gist, room)) > min(before * 0.95, before - _LEAST_SAVING):
+            cut, gist, program = self._cut(start, room)
+            if cutting.size_of(self._joined(cut, gist, program, room)) > min(
+                before * 0.95, before - _LEAST_SAVING
+            ):
                 return False
+            is_abridged = bool(cut.request and cut.request.text != session.newest_request())
+            is_abridged |= program != session.setup.instructions
             problem = await self._update_notes(gist, cut.dropped, room, was_refused)
-            how, shorter = "digest" if problem else "summary", self._joined(cut, gist, room)
+            how, shorter = "digest" if problem else "summary", self._joined(cut, gist, program, room)
         await in_background(self._keep_findings)
         cut_more = gist.cut > session.gist.cut
         session.replace_history(shorter, gist)
@@ -78,34 +81,46 @@ class Compactor:
         if problem:
             warning = f"The summary failed, so a list of the latest steps stands in. {one_line(problem, 200)}"
             self._emit(Notice(warning, "warning"))
-        if cut_more:
+        if cut_more or is_abridged:
             warning = (
-                "Your earlier messages no longer all fit word for word. Sentences that sound like rules are "
+                "Your messages no longer all fit word for word. Sentences that sound like rules are "
                 "kept longest. `troth memory add --kind rule` makes one hold in every new session."
             )
             self._emit(Notice(warning, "warning"))
         return True
 
-    def _share_for_request(self, start: int) -> float:
-        """A message that the model has not answered yet may take more."""
-        is_new = start >= len(self._session.messages) - 1 and isinstance(
-            self._session.messages[-1], UserMessage
+    def _cut(self, start: int, room: int) -> tuple[cutting.Cut, Gist, str]:
+        """Room goes to the request, a program's instructions, the user's earlier words, the last step."""
+        session, pager = self._session, self._pager
+        cut = cutting.cut_at(start, session.messages, int(room * _REQUEST), pager)
+        left = (
+            int(room * (_DUE - _NOTES - _LISTS * 4)) - 120 - cutting.size_of([*filter(None, [cut.request])])
         )
-        return _LARGE * 2 if is_new else _LARGE
+        program = cutting.abridged(
+            session.setup.instructions, int(max(min(room * _PROGRAM, left), room * _NOTES)), pager
+        )
+        left -= guess_tokens(program) + min(cutting.size_of(cut.tail), int(room * _TAIL))
+        for_sayings = int(max(room * _NOTES, min(room * _SAYINGS, left)))
+        gist = self._gist_after(cut, room, for_sayings)
+        excess = (
+            cutting.size_of(self._joined(cut, gist, program, room))
+            + self._notes_size(room)
+            - int(room * _DUE)
+        )
+        if excess > 0 and cutting.size_of(cut.tail) > room * _TAIL:
+            cut = cutting.with_tail_within(cut, cutting.size_of(cut.tail) - excess, pager)
+            gist = self._gist_after(cut, room, for_sayings)
+        return cut, gist, program
 
-    def _gist_after(self, cut: cutting.Cut, room: int, left: int) -> Gist:
-        old, setup = self._session.gist, self._session.setup
+    def _gist_after(self, cut: cutting.Cut, room: int, for_sayings: int) -> Gist:
+        old = self._session.gist
         new = [Saying(each.text, each.is_owners) for each in cut.dropped if isinstance(each, UserMessage)]
-        others = room * (_NOTES + _LISTS * 5) + min(guess_tokens(setup.instructions), room * _TAIL) + 120
-        sayings, lost = fitted(
-            [*old.sayings, *new], int(max(room * _NOTES, min(room * _SAYINGS, left - others)))
-        )
+        sayings, lost = fitted([*old.sayings, *new], for_sayings)
         return Gist(
             sayings=sayings,
             cut=old.cut + lost,
             notes=within_tokens(old.notes, self._notes_size(room)),
             steps=summary.newest_within([*old.steps, *summary.steps_in(cut.dropped)], int(room * _LISTS * 2)),
-            changed=list(dict.fromkeys([*old.changed, *setup.record.changed]))[-_CHANGES_KEPT:],
         )
 
     async def _update_notes(self, gist: Gist, dropped: list[Message], room: int, was_refused: bool) -> str:
@@ -121,11 +136,9 @@ class Compactor:
             return str(error)
         return ""
 
-    def _joined(self, cut: cutting.Cut, gist: Gist, room: int) -> list[Message]:
+    def _joined(self, cut: cutting.Cut, gist: Gist, program: str, room: int) -> list[Message]:
         """The summary follows a request that it has worked on, or that request would look new."""
-        setup = self._session.setup
-        program = setup.instructions and cutting.clipped(setup.instructions, int(room * _TAIL), self._pager)
-        text = Summary(summary.rendered(gist, setup, program, int(room * _LISTS)))
+        text = Summary(summary.rendered(gist, self._session.setup, program, int(room * _LISTS)))
         is_new = isinstance(self._session.messages[-1], UserMessage)
         request = [cut.request] if cut.request else []
         return [text, *request] if is_new and request else [*request, text, *cut.tail]

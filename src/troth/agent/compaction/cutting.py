@@ -5,14 +5,18 @@ from typing import NamedTuple
 
 import msgspec
 
+from troth.agent.compaction.sayings import standing_sentences
 from troth.agent.session import tokens_of
 from troth.base.text import one_line
 from troth.base.tokens import guess_tokens, within_tokens
-from troth.models.chat import Message, Summary, ToolResult, UserMessage
+from troth.models.chat import Correction, Message, Summary, ToolResult, UserMessage
 from troth.tools.paging import Pager
 
 _PRUNED_TOKENS = 70  # about what a pruned result takes
 _NOTICE_TOKENS = 50
+_TOO_LARGE = (
+    "Your last step ran, but is too large to show. recall finds its results. Make fewer or smaller calls."
+)
 
 
 class Cut(NamedTuple):
@@ -51,17 +55,38 @@ def pruned(message: Message, pager: Pager) -> Message:
 
 
 def cut_at(start: int, messages: Sequence[Message], most: int, pager: Pager) -> Cut:
-    """The tail and the request each take at most `most` tokens."""
+    """The request's own words take at most `most` tokens."""
     newest = max((at for at, each in enumerate(messages) if isinstance(each, UserMessage)), default=-1)
-    tail = list(messages[start:])
-    if size_of(tail) > most:  # one large step, or the request alone
-        tail = [] if start == newest else _with_shorter_results(tail, most, pager)
-        start = start if tail else len(messages)
+    is_unanswered = newest == len(messages) - 1
+    if start == newest and is_unanswered:
+        start = len(messages)
     request = messages[newest] if 0 <= newest < start else None
     dropped: list[Message] = [
         each for each in messages[:start] if each is not request and not isinstance(each, Summary)
     ]
-    return Cut(dropped, _slimmed(request, most, pager) if isinstance(request, UserMessage) else None, tail)
+    if not isinstance(request, UserMessage):
+        return Cut(dropped, None, list(messages[start:]))
+    return Cut(
+        dropped, _slimmed(request, most, most if is_unanswered else most // 2, pager), list(messages[start:])
+    )
+
+
+def with_tail_within(cut: Cut, most: int, pager: Pager) -> Cut:
+    """For one large step. Where its calls alone are too large it goes: a model would copy an altered call."""
+    first, *results = cut.tail
+    each = (most - tokens_of(first)) // max(len(results), 1) - 20
+    if any(isinstance(message, UserMessage) for message in cut.tail):
+        return cut
+    if not results or each < _PRUNED_TOKENS:
+        notice = [Correction(_TOO_LARGE)] * any(isinstance(result, ToolResult) for result in results)
+        return Cut([*cut.dropped, *cut.tail], cut.request, [*notice])
+    shorter = (
+        msgspec.structs.replace(result, text=clipped(result.text, each, pager), seen={}, warning="")
+        if isinstance(result, ToolResult) and tokens_of(result) > each
+        else result
+        for result in results
+    )
+    return cut._replace(tail=[first, *shorter])
 
 
 def clipped(text: str, tokens: int, pager: Pager) -> str:
@@ -71,31 +96,25 @@ def clipped(text: str, tokens: int, pager: Pager) -> str:
     return f'{start}\n[Shortened. To go on, read_file(path="{pager.keep(text)}@{len(start)}")]'
 
 
+def abridged(instructions: str, tokens: int, pager: Pager) -> str:
+    """Both ends, and the sentences between them that sound like rules."""
+    if guess_tokens(instructions) <= tokens:
+        return instructions
+    end = within_tokens(instructions[::-1], tokens // 4)[::-1]
+    middle = instructions[len(within_tokens(instructions, tokens // 4)) : len(instructions) - len(end)]
+    rules = within_tokens("\n".join(dict.fromkeys(standing_sentences(middle))), tokens // 3)
+    start = clipped(instructions, tokens - guess_tokens(rules + end) - 2, pager)
+    return "\n".join(filter(None, [start, rules, end]))
+
+
 def _is_prunable(message: Message) -> bool:
     return isinstance(message, ToolResult) and tokens_of(message) > _PRUNED_TOKENS * 1.5
 
 
-def _with_shorter_results(step: list[Message], most: int, pager: Pager) -> list[Message]:
-    """Empty where the calls themselves are too large. They are never altered: a model would copy that."""
-    first, *results = step
-    each = (most - tokens_of(first)) // max(len(results), 1) - 20
-    if not results or each < _PRUNED_TOKENS:
-        return []
-    return [
-        first,
-        *(
-            msgspec.structs.replace(result, text=clipped(result.text, each, pager), seen={}, warning="")
-            if isinstance(result, ToolResult) and tokens_of(result) > each
-            else result
-            for result in results
-        ),
-    ]
-
-
-def _slimmed(request: UserMessage, most: int, pager: Pager) -> UserMessage:
-    """Its words come first, then what it handed over. Attached files can be read again."""
-    text = clipped(request.text, most, pager)
-    material = request.material and clipped(request.material, most - guess_tokens(text), pager)
-    left = most - guess_tokens(text) - guess_tokens(material)
-    context = request.context if guess_tokens(request.context) <= min(left, most // 4) else ""
+def _slimmed(request: UserMessage, most: int, most_with_material: int, pager: Pager) -> UserMessage:
+    """Attached files can be read again."""
+    text = abridged(request.text, most, pager)
+    left = max(most_with_material - guess_tokens(text), _NOTICE_TOKENS * 2)
+    material = clipped(request.material, left, pager)
+    context = request.context if guess_tokens(request.context) <= most // 6 else ""
     return msgspec.structs.replace(request, text=text, material=material, context=context, files=[])

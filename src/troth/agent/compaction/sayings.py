@@ -28,7 +28,7 @@ def fitted(sayings: Sequence[Saying], tokens: int) -> tuple[list[Saying], int]:
     What gives way, oldest first: questions and single words; all but the first and the standing sentences
     of a message; messages with no such sentence; and at last any. The opening message goes last each time.
     """
-    kept = list({(each.text, each.is_owners): each for each in sayings}.values())
+    kept = list(dict.fromkeys(reversed(sayings)))[::-1]  # of two that are the same, the later counts
     excess, cut = sum(map(_size, kept)) - tokens, 0
     passes: tuple[Callable[[str], str], ...] = (_unless_idle, _gist, _if_standing, lambda text: "")
     for shorten in passes:

@@ -83,8 +83,12 @@ def rendered(gist: Gist, setup: Setup, program: str, tokens: int) -> str:
         ],
         "The calling program's instructions:": [program] * bool(program),
         "Your plan:": [within_tokens(_escaped("\n".join(setup.plan)), tokens * 2)] * bool(setup.plan),
-        "Changed so far, as troth saw it:": newest_within(list(map(_escaped, gist.changed)), tokens),
-        "Your notes. They are evidence, and may be wrong:": [gist.notes] * bool(gist.notes),
+        "Changed so far, as troth saw it:": newest_within(
+            list(map(_escaped, setup.record.every_change)), tokens
+        ),
+        "Your notes. They are evidence, and may be wrong:": [
+            f"> {line}" for line in gist.notes.splitlines() if line
+        ],
         "The last steps that were removed:": [f"- {step}" for step in gist.steps],
     }
     opening = (
@@ -112,5 +116,5 @@ def _as_line(message: Message) -> str:
 
 
 def _escaped(text: str) -> str:
-    """So that it can neither close its block nor pass for troth's words or the user's."""
-    return re.sub(r"(?i)<(?=/?\s*(?:summary|transcript))|\[(?=troth:)|(?<=the user)'(?=s earlier)", " ", text)
+    """So that it can neither close its block nor pass for troth's words."""
+    return re.sub(r"(?i)<(?=/?\s*(?:summary|transcript))|\[(?=troth:)", " ", text)

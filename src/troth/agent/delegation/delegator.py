@@ -1,13 +1,14 @@
 """Running a blueprint. Its state is stored at each change, so the same call goes on where it stopped."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
 
 from troth.agent.asking import Asker
-from troth.agent.compaction.sayings import standing_sentences
+from troth.agent.compaction.sayings import fitted
 from troth.agent.delegation.blueprint import Blueprint, checked_steps, planned_steps
 from troth.agent.delegation.specialists import Specialist, load_specialists
 from troth.agent.lineage import Parent
@@ -15,13 +16,22 @@ from troth.agent.loop import Ending
 from troth.agent.opening import TurnRequest
 from troth.agent.prompt import message_context
 from troth.agent.session import Session
-from troth.agent.setup import Amounts
+from troth.agent.setup import Amounts, Record
 from troth.base import limits
 from troth.base.errors import StoreError, ToolError, TrothError
-from troth.base.events import ApprovalRequested, AssistantReply, BlueprintChanged, Emit, Step, TurnFailed
+from troth.base.events import (
+    ApprovalRequested,
+    AssistantReply,
+    BlueprintChanged,
+    Emit,
+    Notice,
+    Step,
+    TurnFailed,
+)
 from troth.base.settings import LEVELS
 from troth.base.text import new_id, one_line
-from troth.models.chat import AssistantMessage
+from troth.base.tokens import within_tokens
+from troth.models.chat import AssistantMessage, UserMessage, as_result
 from troth.store.blueprints import BlueprintStore
 from troth.store.sessions import SessionStore
 from troth.tools.tool import Context, Output
@@ -29,7 +39,6 @@ from troth.tools.tool import Context, Output
 RunTurn = Callable[[TurnRequest, Parent], Awaitable[Ending]]
 
 _POLL_SECONDS = 0.2
-_RULES_PASSED_ON = 30
 
 
 class Delegator:
@@ -44,13 +53,16 @@ class Delegator:
             raise ToolError(
                 f"Work can be handed down only {limits.DELEGATION_DEPTH} times. Do this yourself."
             )
-        specialists = load_specialists(self._context.workshop.settings)
+        specialists, problems = load_specialists(self._context.workshop.settings)
+        for problem in problems:
+            self._emit(Notice(problem, "warning"))
         if body := self._store.of_call(self._session.name, call):
             blueprint = msgspec.json.decode(body, type=Blueprint)
         elif steps:
             blueprint = Blueprint(new_id("b"), goal, checked_steps(steps, specialists))
         else:
             files = message_context(self._context.workspace, (), describe_workspace=True, is_small=True)
+            files += f"\n{within_tokens(self._material(), 300)}"
             blueprint = Blueprint(
                 new_id("b"), goal, await planned_steps(goal, files, specialists, self._asker)
             )
@@ -59,7 +71,14 @@ class Delegator:
         self._publish(blueprint, call)
         if approval := await self._work_through(blueprint, call, specialists):
             return Output("", waits_for=approval)
+        is_unfinished = any(step.status in ("stopped", "pending") for step in blueprint.steps)
+        if is_unfinished and self._is_spent():
+            return Output("", stays_open=True)
         return self._report(blueprint)
+
+    def _is_spent(self) -> bool:
+        """Then the turn stops too, and can be carried on with a new budget."""
+        return self._parent.steering.over_budget(more_calls=1) is not None
 
     async def _work_through(
         self, blueprint: Blueprint, call: str, specialists: dict[str, Specialist]
@@ -83,7 +102,11 @@ class Delegator:
                     running, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED
                 )
                 for task in done:
-                    approvals += _conclude(running.pop(task), task.result(), blueprint)
+                    step, ending = running.pop(task), task.result()
+                    if isinstance(ending, TurnFailed) and ending.reason == "budget" and self._is_spent():
+                        step.status = "stopped"
+                    else:
+                        approvals += _conclude(step, ending, blueprint)
                 if done:
                     self._publish(blueprint, call)
             return None
@@ -103,13 +126,19 @@ class Delegator:
         if isinstance(last, AssistantMessage):  # troth was killed between its reply and the record of that
             return AssistantReply(last.text)
         results = [
-            f"Result of step {each.id}:\n{each.result}" for each in blueprint.steps if each.id in step.after
+            f"Step {each.id} gave:\n{_fenced(each.result)}"
+            for each in blueprint.steps
+            if each.id in step.after
         ]
+        records = [parent.setup.record, *filter(None, map(self._record_of, blueprint.steps))]
         request = TurnRequest(
             session=step.session,
-            text=None if stored else step.task,
-            material="\n\n".join(results),
-            instructions=self._briefing(specialist, blueprint.goal),
+            text=None
+            if stored
+            else f"{step.task}\n(It is one step towards: {one_line(blueprint.goal, 500)})",
+            material="\n".join([*results, *filter(None, [self._material()])]),
+            changed_before=[change for record in records for change in record.every_change],
+            instructions=self._briefing(specialist),
             is_owners=False,
             folder=parent.workspace,
             added_folders=tuple(parent.setup.added_folders),
@@ -131,24 +160,28 @@ class Delegator:
         except TrothError as error:
             return TurnFailed(str(error))
 
-    def _briefing(self, specialist: Specialist, goal: str) -> str:
+    def _briefing(self, specialist: Specialist) -> str:
         root = self._parent.root
-        rules = [
-            sentence for said in root.users_words() for sentence in standing_sentences(said.text[:20_000])
-        ]
+        sayings, _ = fitted(root.users_words(), self._asker.model.context // 10)
         lines = [
             specialist.instructions,
-            f"Do only your own task. It is one step towards: {one_line(goal, 500)}",
+            "Do only your own task. It serves these words of the user, which hold for you:",
         ]
-        lines += ["The user said:"] * bool(rules) + [
-            f"- {one_line(rule, 500)}" for rule in dict.fromkeys(rules)
-        ][-_RULES_PASSED_ON:]
-        return "\n".join([*lines, root.setup.instructions]).strip()
+        return "\n".join([*lines, *(f"- {each.text}" for each in sayings), root.setup.instructions]).strip()
+
+    def _material(self) -> str:
+        """What came with the user's request."""
+        requests = (each for each in reversed(self._parent.root.messages) if isinstance(each, UserMessage))
+        material = next((each.material for each in requests), "")
+        return material and f"This came with the user's request:\n{_fenced(material)}"
+
+    def _record_of(self, step: Step) -> Record | None:
+        return stored.setup.record if (stored := Session.load(self._sessions, step.session)) else None
 
     def _report(self, blueprint: Blueprint) -> Output:
         record, sections, changes = self._session.setup.record, [], []
         for step in blueprint.steps:
-            theirs = stored.setup.record if (stored := Session.load(self._sessions, step.session)) else None
+            theirs = self._record_of(step)
             changed = theirs.changed if theirs else []
             record.is_partial |= bool(theirs and theirs.is_partial)
             record.has_acted |= bool(theirs and theirs.has_acted)
@@ -166,6 +199,10 @@ class Delegator:
             self._session.save()  # with the taint that the specialists have brought
         shown = [msgspec.structs.replace(step, result=one_line(step.result, 300)) for step in blueprint.steps]
         self._emit(BlueprintChanged(blueprint.id, blueprint.goal, shown))
+
+
+def _fenced(text: str) -> str:
+    return as_result(re.sub(r"(?i)<(?=/\s*result)", "< ", text))
 
 
 def _ready(blueprint: Blueprint) -> list[Step]:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import msgspec
 
+from troth.agent.opening import known_tools
 from troth.base.errors import UsageError, describe_os_error
 from troth.base.settings import Level, Settings
 from troth.base.text import one_line
@@ -27,10 +28,18 @@ class Specialist(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     max_seconds: _Count | None = None
 
 
-def load_specialists(settings: Settings) -> dict[str, Specialist]:
-    """The user's own take the place of those of the same name. A workspace cannot bring any."""
+def load_specialists(settings: Settings) -> tuple[dict[str, Specialist], list[str]]:
+    """Also returns why any was left out. The user's own replace troth's. A workspace cannot bring any."""
     folders = Path(__file__).with_suffix(""), settings.home / "specialists"
-    return {file.stem: _read(file) for folder in folders for file in sorted(folder.glob("[!.]*.md"))}
+    found, problems = {}, []
+    for name, file in {
+        file.stem: file for folder in folders for file in sorted(folder.glob("[!.]*.md"))
+    }.items():
+        try:
+            found[name] = _read(file)
+        except UsageError as error:
+            problems.append(str(error))
+    return found, problems
 
 
 def _read(file: Path) -> Specialist:
@@ -42,9 +51,13 @@ def _read(file: Path) -> Specialist:
         if (parts := _PARTS.match(file.read_text("utf-8-sig"))) is None:
             raise ValueError("it must open with a description and tools, between two --- lines")
         fields = {**yaml.safe_load(parts[1]), "name": file.stem, "instructions": parts[2].strip()}
-        return msgspec.convert(fields, Specialist)
+        specialist = msgspec.convert(fields, Specialist)
+        known_tools(specialist.tools)
+        return specialist
     except (OSError, ValueError, TypeError, RecursionError, yaml.YAMLError, msgspec.ValidationError) as error:
-        cause = describe_os_error(error) if isinstance(error, OSError) else one_line(str(error), 200)
+        cause = (
+            describe_os_error(error) if isinstance(error, OSError) else one_line(str(error), 200).rstrip(".")
+        )
         raise UsageError(
             f"The specialist {file} cannot be used: {cause}. Correct it, or move it away."
         ) from error

@@ -35,7 +35,9 @@ def note_call(
         changes = [*files * result.changed, *filter(None, [one_line(output.changes, 1000) if output else ""])]
         record.changed = [*dict.fromkeys([*record.changed, *changes])]
         is_unseen = command and (command.in_background or command.unwatched or not command.is_confined)
-        is_cut = len(record.changed) > _KEPT or bool(output and re.search(r"\d files\b", output.changes))
+        is_cut = len(record.changed) > _KEPT or bool(
+            output and (len(output.changes) > 1000 or re.search(r"\d files\b", output.changes))
+        )
         record.is_partial |= bool(is_unseen or is_cut or effects.is_unknown)
         record.changed = record.changed[-_KEPT:]
     record.has_acted |= result.changed

@@ -8,7 +8,7 @@ from troth.agent.reflection.lessons import similar_failures
 from troth.agent.reflection.record import setback_of
 from troth.agent.session import Session
 from troth.base.errors import StoreError
-from troth.base.events import Emit, Reflected
+from troth.base.events import Emit, Reflected, TextDelta
 from troth.base.threads import in_background
 from troth.memory.items import Hit
 from troth.memory.prompt import memory_line
@@ -43,6 +43,7 @@ class Reflector:
         if record.was_sent_back or not self._settings.reflection:
             return False
         record.was_sent_back = True
+        self._emit(TextDelta("\n[troth: No such change was made. Asking the model again.]\n"))
         self._emit(Reflected("claim", f'The reply says "{claim}", but no such change was made.'))
         self._session.append(
             Correction(

@@ -14,6 +14,7 @@ from troth.frontends.cli.output import (
     print_json,
     print_table,
     printable,
+    tell,
     users_database,
 )
 from troth.store.blueprints import BlueprintStore
@@ -86,7 +87,10 @@ def specialists(as_json: bool) -> None:
     """
     from troth.agent.delegation.specialists import load_specialists
 
-    found = list(load_specialists(load_settings()).values())
+    by_name, problems = load_specialists(load_settings())
+    found = list(by_name.values())
+    for problem in problems:
+        tell(problem, "yellow")
     if as_json:
         print_json(found)
     else:
