@@ -243,6 +243,14 @@ def test_changes_that_were_taken_back_are_shown_and_kept_on_a_yes_without_a_seco
     assert list(work.iterdir()) == []
 
 
+def test_a_rule_made_while_such_changes_wait_still_binds(shell, troth, memory, work):
+    request = shell(python("open('.envrc', 'w').write('use nix')"))
+    memory.remember("No direnv.", confirmed=True, deny="write:.envrc")
+
+    assert "No direnv." in troth("approvals", "allow", request.id).stderr
+    assert not (work / ".envrc").exists()
+
+
 def test_a_secret_file_opens_to_one_approved_command_and_can_be_undone(shell, troth, work):
     (work / ".env").write_text("A=1\n")
     assert "may hold secrets" in shell("cat .env", level="autonomous").reason

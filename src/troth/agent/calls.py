@@ -100,6 +100,11 @@ class Calls:
             text = f"{why} {_PARTLY_DELEGATED}" if call.name == "delegate" else why
             self._finish(call, self._cut_off(call) or ToolResult(call.id, call.name, status, text), costs=0)
 
+    def pass_on_warnings(self) -> None:
+        """Those about background commands."""
+        while warnings := self._context.workshop.background.warnings:
+            self._emit(Notice(warnings.pop(0), "warning"))
+
     async def _clear(self, call: ToolCall, only_a_read: bool) -> Cleared | None:
         """None for all but an allowed read, if `only_a_read`: the reads before it must finish first."""
         mark = fingerprint(call)
@@ -138,8 +143,7 @@ class Calls:
             self._complete(jobs, [None] * len(jobs))
             raise
         self._complete(jobs, list(outputs))
-        while self._context.workshop.background.warnings:
-            self._emit(Notice(self._context.workshop.background.warnings.pop(0), "warning"))
+        self.pass_on_warnings()
         for job, output in zip(jobs, outputs, strict=True):
             if waiting := self._take_output(job, output):
                 return waiting

@@ -122,9 +122,7 @@ class _Turn:
             ending = TurnFailed(_describe(error))
         self._session.save()
         if not self._parent:
-            self._close_books()
-        if self._session.setup.level != "student" and not self._parent:
-            learn_from_turn(self._session, self._context, ending, self._recalled.hits, self._recalled.trace)
+            self._close_books(ending)
         self._emit.end(ending)
         return ending
 
@@ -213,13 +211,14 @@ class _Turn:
             if said.is_owners:
                 context.gate.named.take(context.masker.with_typed(said.text), context.workspace)
 
-    def _close_books(self) -> None:
+    def _close_books(self, ending: Ending) -> None:
         self._workshop.end_turn(self._session.workspace)
-        while self._workshop.background.warnings:
-            self._emit(Notice(self._workshop.background.warnings.pop(0), "warning"))
+        self._wired.calls.pass_on_warnings()
         if proposal := self._wired.standing.new_proposal():
             self._emit(Notice(proposal))
         self._wired.audit.anchor(self._settings.home)
+        if self._session.setup.level != "student":
+            learn_from_turn(self._session, self._context, ending, self._recalled.hits, self._recalled.trace)
 
 
 def _describe(error: Exception) -> str:

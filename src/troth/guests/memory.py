@@ -149,7 +149,8 @@ class GuestMemory:
     def _serve(self, text: str, items: Sequence[Item], trace: str | None = None) -> Served:
         if items:
             served = [digest_of(item.text) for item in items]
-            Audit(self.bank.tables.database).add("memory", runtime=self.visit.runtime, served=served)
+            audit = Audit(self.bank.tables.database, runtime=self.visit.runtime)
+            self.bank.on_the_side(lambda: audit.add("memory", served=served))
         return Served(self.masker.mask(text), items, trace)
 
     def _require_writes(self) -> None:

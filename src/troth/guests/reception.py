@@ -2,7 +2,9 @@
 
 import os
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NoReturn
 
@@ -10,6 +12,7 @@ import msgspec
 
 from troth.base import limits
 from troth.base.errors import TrothError
+from troth.base.events import Notice
 from troth.base.masking import Masker
 from troth.base.text import new_id, required_text
 from troth.guests.memory import GuestMemory
@@ -36,6 +39,7 @@ class Reception:
         self._keywords = Parts(msgspec.structs.replace(self.settings, embedder="none", reranker=None))
         self._masker = Masker(new_id(""), self.settings.keys)
         self._idle_work = IdleWork(parts)
+        self._afterwards = ThreadPoolExecutor(1)
         self._starting = threading.Lock()
         self._is_warm = threading.Event()
 
@@ -62,9 +66,20 @@ class Reception:
         self._idle_work.stop()
         self._idle_work.start([bank.tables.bank])
 
+    def after_reply(self, work: Callable[[], None]) -> None:
+        def run() -> None:
+            time.sleep(0.005)
+            try:
+                work()
+            except TrothError as error:
+                log_notice(Notice(f"A recall was not recorded. {error}", "warning"))
+
+        self._afterwards.submit(run)
+
     def leave(self) -> NoReturn:
         """Ends the process. An embedder that is still loading would hold up a normal exit, or abort it."""
         self._idle_work.stop()
+        self._afterwards.shutdown()
         for database in (self.for_rules, self.for_records, self.database):
             database.close()
         os._exit(0)

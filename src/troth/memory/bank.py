@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 import msgspec
 
 from troth.base.breaker import Unavailable
 from troth.base.errors import StoreError
 from troth.base.events import Emit, Event, Notice
+from troth.base.text import new_id
 from troth.memory import brief
 from troth.memory.items import Hit, Item, Recalled, item_from
 from troth.memory.learn.sources import quote_for
@@ -50,6 +52,8 @@ class Bank:
         self.review = Review(self.tables)
         self.parts = parts
         self._deliver = emit
+        # For records of a read, which a caller that is waited for can put off.
+        self.on_the_side: Callable[[Callable[[], None]], object] = lambda work: work()
 
     def emit(self, event: Event) -> None:
         """Each notice is given once."""
@@ -135,7 +139,10 @@ class Bank:
         for note in hits.notes:
             self.emit(Notice(note, "warning"))
         if is_traced:
-            hits.trace = save_trace(self.tables, query, search.understood, hits)
+            hits.trace = new_id("r")
+            self.on_the_side(
+                partial(save_trace, self.tables, query, search.understood, [*hits], hits.notes, hits.trace)
+            )
         return hits
 
     def needed_for(self, message: str, wanted: Filter, shown: Collection[str], is_traced: bool) -> Recalled:

@@ -65,6 +65,8 @@ def answer(request: requests.AnyRequest, reception: Reception, caller: Caller) -
         visit = msgspec.structs.replace(visit, relayed_by=visit.relayed_by or AN_AGENTS_KEY)
     waits = isinstance(request, requests.Recall | requests.Tool)
     memory = reception.memory(request.bank, visit, waits)
+    if isinstance(request, requests.Recall | requests.Standing):  # every turn waits, also on a locked store
+        memory.bank.on_the_side = reception.after_reply
     conversation = Conversation(memory, hermes.DOCUMENT)
     match request:
         case requests.Hello():

@@ -1,12 +1,13 @@
 """Why a recall gave what it gave, and which of its hits were used."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import msgspec
 
 from troth.base.errors import UsageError
-from troth.base.text import new_id, one_line
-from troth.memory.items import Recalled
+from troth.base.text import one_line
+from troth.memory.items import Hit
 from troth.memory.learn.secrets import without_secrets
 from troth.memory.tables import Tables
 
@@ -39,14 +40,15 @@ class RecallTrace(msgspec.Struct):
     ranks: list[Rank]
 
 
-def save_trace(tables: Tables, query: str, understood: Understood, hits: Recalled) -> str:
+def save_trace(
+    tables: Tables, query: str, understood: Understood, hits: Sequence[Hit], notes: Sequence[str], id: str
+) -> None:
     ranks = [Rank(hit.id, hit.score, hit.confidence, hit.signals) for hit in hits]
     asked = without_secrets(query[:_QUERY_CHARS])
     if asked != query[:_QUERY_CHARS]:
         understood = msgspec.structs.replace(understood, terms=[])
-    trace = RecallTrace(new_id("r"), datetime.now(UTC), asked, understood, list(hits.notes), ranks)
+    trace = RecallTrace(id, datetime.now(UTC), asked, understood, list(notes), ranks)
     tables.write(lambda: tables.recalls.add(trace.id, msgspec.json.encode(trace).decode()), durable=False)
-    return trace.id
 
 
 def load_trace(tables: Tables, id: str | None) -> RecallTrace:
