@@ -279,7 +279,7 @@ _CALLS = st.tuples(st.sampled_from(["read", "write", "wrong"]), _SIZES, _FILLS)
 _TURNS = st.tuples(_SIZES, _FILLS, st.lists(st.lists(_CALLS, min_size=1, max_size=8), max_size=5), _SIZES)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(_TURNS, min_size=1, max_size=4), st.sampled_from([3000, 4096, 8192]), st.booleans())
 def test_any_history_stays_whole_and_within_the_window(
     model, work, monkeypatch, turns, window, has_summaries

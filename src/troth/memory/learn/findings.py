@@ -1,7 +1,6 @@
 """Decisions and next steps that the assistant stated in a session. The user's are extracted as they speak."""
 
 from troth.base.text import new_id
-from troth.memory.learn.rules import found_by_rules
 from troth.memory.learn.secrets import holds_secret
 from troth.memory.learn.statements import Statements
 from troth.memory.tables import Tables
@@ -14,6 +13,8 @@ _MOST = 8
 
 def keep_findings(tables: Tables, session: str) -> list[ItemRow]:
     """Inside the caller's transaction. They are as sound as the turns that they come from, and no more."""
+    from troth.memory.learn.rules import found_by_rules  # its patterns take long to compile
+
     turns = tables.items.matching(Filter(["episode"], ["pending"], session=session), _TURNS_READ)
     replies = [turn for turn in turns if turn.speaker == "assistant"]
     taken = {link.target for link in tables.links.reaching((turn.number for turn in replies), "source")}
