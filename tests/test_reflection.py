@@ -139,13 +139,19 @@ def test_telling_of_earlier_work_is_no_false_claim_unless_it_was_asked_for_anew(
     assert events[-1].unverified_claim == recap
 
 
-def test_with_both_off_nothing_is_advised_or_learnt(model, memory, monkeypatch):
-    monkeypatch.setenv("TROTH_REFLECTION", "false")
-    monkeypatch.setenv("TROTH_LESSONS", "false")
+@pytest.mark.parametrize(
+    ("kind", "setting", "is_on"), [("model", "false", False), ("llama", "", False), ("llama", "true", True)]
+)
+def test_advice_and_lessons_are_off_for_a_small_model_unless_set(
+    request, memory, monkeypatch, kind, setting, is_on
+):
+    model = request.getfixturevalue(kind)
+    monkeypatch.setenv("TROTH_REFLECTION", setting)
+    monkeypatch.setenv("TROTH_LESSONS", setting)
     model.will(wrong_edit("a"), wrong_edit("b"), call("write_file", path="new.txt", content="x"), "Done.")
 
-    assert of_type(Agent().stream("Go."), "reflected") == []
-    assert memory.memories(kind="lesson") == []
+    assert bool(of_type(Agent().stream("Go."), "reflected")) == is_on
+    assert bool(memory.memories(kind="lesson")) == is_on
 
 
 def test_the_plan_comes_back_into_view(model, work):

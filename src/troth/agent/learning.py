@@ -31,11 +31,7 @@ def learn_from_turn(
             memory.record([_turn(session, context, "assistant", ending.text)])
         if outcome := _outcome(session, context, asked, ending):
             memory.record([outcome], source=context.episode)
-            if (
-                context.workshop.settings.lessons
-                and isinstance(ending, AssistantReply)
-                and not ending.unverified_claim
-            ):
+            if context.keeps_lessons and isinstance(ending, AssistantReply) and not ending.unverified_claim:
                 keep_lessons(session.setup.record.setbacks, asked, outcome.id, context)
         if hits and isinstance(ending, AssistantReply):
             said = content_terms(ending.text[:5000]) - content_terms(asked[:5000])

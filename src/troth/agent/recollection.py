@@ -41,7 +41,9 @@ def recollect(text: str, session: Session, model: ChatModel, memory: Bank) -> Re
         shown_words = {said.text for said in session.users_words()}
         new = [hit for hit in found if hit.id not in earlier and hit.text not in shown_words]
         new = [
-            hit for hit in new if memory.parts.settings.lessons or hit.kind != "lesson" or hit.is_users_word
+            hit
+            for hit in new
+            if memory.parts.settings.lessons is not False or hit.kind != "lesson" or hit.is_users_word
         ]
         needed = needed_lines(
             new, _SMALL_MODEL_TOKENS if model.wants_examples else min(_TOKENS, model.context // 20)

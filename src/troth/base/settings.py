@@ -55,8 +55,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     allow_hosts: tuple[str, ...] = ()
     undo_megabytes: _Count = 512
     undo_files: _Count = 100_000
-    reflection: bool = True
-    lessons: bool = True
+    # Unset, advice and lessons are on for all but a small model, which they did not help.
+    reflection: bool | None = None
+    lessons: bool | None = None
     judge: bool = False
     receipts: Literal["off", "shadow", "enforce"] = "off"
     receipt_scope: str | None = None

@@ -53,6 +53,7 @@ class Context:
     episode: str | None  # the user's message that began this turn
     plan: list[str] = field(default_factory=list)
     is_specialist: bool = False
+    keeps_lessons: bool = False
     delegate: "Callable[[str, str, list[dict[str, Any]]], Awaitable[Output]] | None" = None
     seen: dict[str, str] = field(default_factory=dict)  # path to digest, for files the model has read
     # Of the call that is running: its id, what it was cleared for, and the guards that the user lifted.

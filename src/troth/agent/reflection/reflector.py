@@ -22,7 +22,11 @@ _PLAN_EVERY = 12  # steps
 class Reflector:
     def __init__(self, session: Session, model: ChatModel, context: Context, emit: Emit) -> None:
         self._session, self._model, self._context, self._emit = session, model, context, emit
-        self._settings = context.workshop.settings
+        self._settings = settings = context.workshop.settings
+        self._advises, context.keeps_lessons = (
+            not model.wants_examples if wanted is None else wanted
+            for wanted in (settings.reflection, settings.lessons)
+        )
 
     async def after_step(self) -> None:
         session, setup = self._session, self._session.setup
@@ -40,7 +44,7 @@ class Reflector:
 
     def sends_back(self, claim: str) -> bool:
         record = self._session.setup.record
-        if record.was_sent_back or not self._settings.reflection:
+        if record.was_sent_back or self._settings.reflection is False:
             return False
         record.was_sent_back = True
         self._emit(TextDelta("\n[troth: No such change was made. Asking the model again.]\n"))
@@ -57,17 +61,17 @@ class Reflector:
         return 100 * result.failed_verification + (setback.times if setback else 0)
 
     async def _advice(self, result: ToolResult) -> str:
-        setup, settings = self._session.setup, self._settings
+        setup, has_lessons = self._session.setup, self._context.keeps_lessons
         if (setback := setback_of(setup.record, result)) is None:
             return ""
         # Again at each doubling, so that a test that keeps failing does not fill the window with advice.
         is_repeat = setback.times > 1 and setback.times.bit_count() == 1
-        reflects = settings.reflection and (result.failed_verification or is_repeat)
+        reflects = self._advises and (result.failed_verification or is_repeat)
         hits: list[Hit] = []
-        if reflects or (settings.lessons and setback.times == 1):
+        if reflects or (has_lessons and setback.times == 1):
             with suppress(StoreError):
                 hits = await in_background(lambda: similar_failures(setback, self._context, reflects))
-        hits = [hit for hit in hits if settings.lessons or hit.kind != "lesson" or hit.is_users_word]
+        hits = [hit for hit in hits if has_lessons or hit.kind != "lesson" or hit.is_users_word]
         if not (reflects or hits):
             return ""
         lines = []
