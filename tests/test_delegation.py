@@ -251,7 +251,7 @@ def test_a_stop_reaches_every_specialist_and_the_blueprint_goes_on_from_there(mo
 
 def test_under_a_grammar_the_planner_answers_in_calls(use_model, work):
     llama = use_model(LlamaServer())
-    llama.will([call("step", **step("1", "coder", "Write."))], write("a.txt"), "Finished.", "Done.")
+    llama.will([call("step", **step("1", "coder", "Write.", "1"))], write("a.txt"), "Finished.", "Done.")
 
     assert Agent().run("Go.", delegate=True).text == "Done."
     assert '"\\"coder\\""' in llama.requests[0]["grammar"]

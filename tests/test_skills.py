@@ -133,6 +133,14 @@ def test_the_sandbox_runs_a_script_but_cannot_change_it(tmp_path, monkeypatch, s
     assert shell(f"cat {folder}/run.sh").status == "ok"
 
 
+def test_a_small_model_is_given_the_skill_that_a_message_names(tmp_path, llama):
+    install(tmp_path / "greet")
+    llama.will("Done.", "Done.")
+    for message in ("Say hello.", "Please greet Ana."):
+        Agent().run(message)
+    assert ["Skill greet." in llama.prompt(request) for request in (0, 1)] == [False, True]
+
+
 def test_git_is_pinned_by_commit_and_hash_and_runs_nothing(tmp_path):
     source, ran = tmp_path / "repository", tmp_path / "ran"
     write_skill(source / "skills/greet", files={".gitattributes": "* filter=trap"})

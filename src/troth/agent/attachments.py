@@ -1,12 +1,15 @@
 """Files that a message names, shown with it. A small model would otherwise change them unseen."""
 
 import re
+from contextlib import suppress
 
 from troth.agent.questions import is_plain_question
-from troth.base.errors import ToolError
+from troth.base.errors import ToolError, TrothError
 from troth.base.text import well_formed
 from troth.models.chat import ToolCall
+from troth.skills.library import Library
 from troth.tools.files import read_file
+from troth.tools.skills import load_skill
 from troth.tools.tool import Context, Output
 from troth.tools.walk import entries, listed_name
 from troth.trust.effects import Effects
@@ -45,6 +48,22 @@ def named_files(message: str, context: Context) -> dict[str, str]:
         room -= size
         found[workspace.show(file)] = context.masker.mask(well_formed(output.text))
     return found
+
+
+def named_skill(message: str, context: Context) -> Output | None:
+    """A short one, whose name's words are all in the message. A small model does not ask for it."""
+    tables, words = context.memory.tables, set(re.findall(r"\w+", message[:_CHARS_SEARCHED].casefold()))
+    for skill in Library(tables.database, tables.bank, context.workshop.settings).in_force():
+        call = ToolCall("", "load_skill", {"name": skill.name})
+        if (
+            words.issuperset(skill.name.split("-"))
+            and context.gate.decide(call, Effects()).verdict == "allow"
+        ):
+            with suppress(TrothError, OSError):
+                output = load_skill.run(context, name=skill.name)
+                if isinstance(output, Output) and len(output.text.encode()) <= _ROOM:
+                    return output
+    return None
 
 
 def points_at_unseen(message: str, workspace: Workspace) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from troth.agent.attachments import named_files
+from troth.agent.attachments import named_files, named_skill
 from troth.agent.prompt import could_instruct, message_context
 from troth.agent.proposals import proposed_rules
 from troth.agent.questions import is_plain_question
@@ -54,6 +54,9 @@ def take_in(
         emit(FilesAttached(list(files)))
     for name in [*files, *["the text that came with a message"] * bool(words.material)]:
         setup.provenance.take(Source(name))
+    if skill := model.wants_examples and named_skill(words.text, context):
+        setup.provenance.take(skill.source or Source())
+        files[""] = context.masker.mask(skill.text)
     folders = [str(folder) for folder in (workspace.root, *workspace.added)]
     surroundings = message_context(
         workspace, recalled.lines, setup.described != folders, model.wants_examples

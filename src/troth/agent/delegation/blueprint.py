@@ -92,15 +92,21 @@ async def planned_steps(
             answer = await asker.aside(
                 "blueprint", question + problem, _ANSWER_TOKENS, answers=[_step_tool(specialists)]
             )
-            return checked_steps(
-                [call.arguments for call in answer.message.calls] or _steps_in(answer.message.text),
-                specialists,
-            )
+            if asker.model.holds_one_prompt and answer.message.calls:
+                return checked_steps(
+                    _in_a_row([call.arguments for call in answer.message.calls]), specialists
+                )
+            return checked_steps(_steps_in(answer.message.text), specialists)
         except (ToolError, ModelError) as error:
             problem = f"\nThe last answer could not be used. {error}"
     raise ToolError(
         f"The planner gave no usable blueprint, so nothing ran.{problem} Give steps, or do the work yourself."
     )
+
+
+def _in_a_row(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """They run one at a time on such a server, and a small model makes a step wait for itself."""
+    return [step | {"id": at + 1, "after": [at] if at else []} for at, step in enumerate(steps)]
 
 
 def _steps_in(text: str) -> Any:
