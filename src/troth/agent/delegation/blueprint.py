@@ -24,6 +24,7 @@ Answer with JSON alone, in this shape: {shape}
 Goal: {goal}"""
 _SHAPE = """[{"id": "1", "specialist": "researcher", "task": "Find the ferry's times in ferry.txt.", \
 "after": []}, {"id": "2", "specialist": "coder", "task": "Write the times to trip.md.", "after": ["1"]}]"""
+_SHAPE_OF_CALLS = '[{"step": {ARGUMENTS}}, ...]'  # the grammar has the rest; a small model copies an example
 _ANSWER_TOKENS = 1500
 
 
@@ -78,11 +79,7 @@ async def planned_steps(
 ) -> list[Step]:
     """The planner hears once what was wrong with its answer."""
     listing = "\n".join(f"{each.name}: {each.description}" for each in specialists.values())
-    shape = _SHAPE
-    if asker.model.holds_one_prompt:
-        shape = msgspec.json.format(
-            msgspec.json.encode([{"step": each} for each in parse_json(_SHAPE)]), indent=0
-        ).decode()
+    shape = _SHAPE_OF_CALLS if asker.model.holds_one_prompt else _SHAPE
     question = _ASK.format(
         most=limits.BLUEPRINT_STEPS, specialists=listing, shape=shape, files=files, goal=goal
     )
