@@ -11,8 +11,8 @@ from troth.base.text import one_line
 from troth.memory.checks import episode_row
 from troth.memory.items import Hit
 from troth.memory.terms import content_terms
-from troth.models.chat import ToolCall, ToolResult, UserMessage
-from troth.skills.learning import after_turn
+from troth.models.chat import UserMessage
+from troth.skills.learning import Steps, after_turn
 from troth.store.items import ItemRow
 from troth.tools.memory import MEMORY_TOOLS
 from troth.tools.tool import Context
@@ -29,7 +29,8 @@ def learn_from_turn(
     try:
         if isinstance(ending, AssistantReply):
             memory.record([_turn(session, context, "assistant", ending.text)])
-        if outcome := _outcome(session, context, asked, ending):
+        steps = _steps_of_turn(session, context)
+        if outcome := _outcome(session, context, asked, steps, ending):
             memory.record([outcome], source=context.episode)
             if context.keeps_lessons and isinstance(ending, AssistantReply) and not ending.unverified_claim:
                 keep_lessons(session.setup.record.setbacks, asked, outcome.id, context)
@@ -39,7 +40,6 @@ def learn_from_turn(
             memory.review.report_usage(used, {hit.id for hit in hits} - used, trace)
         memory.extract()
         memory.consolidate_some()
-        steps = _steps_of_turn(session, context)
         if steps and isinstance(ending, AssistantReply | TurnFailed):
             has_failed = bool(outcome and outcome.outcome == "failure")
             settings = context.workshop.settings
@@ -59,7 +59,7 @@ def _turn(session: Session, context: Context, speaker: str, text: str, outcome: 
     )
 
 
-def _outcome(session: Session, context: Context, asked: str, ending: Event) -> ItemRow | None:
+def _outcome(session: Session, context: Context, asked: str, calls: Steps, ending: Event) -> ItemRow | None:
     """For a turn that changed something or got stuck: the request, the steps, and what went wrong."""
     if not isinstance(ending, AssistantReply | TurnFailed) or getattr(ending, "reason", "") in (
         "error",
@@ -67,7 +67,6 @@ def _outcome(session: Session, context: Context, asked: str, ending: Event) -> I
         "budget",
     ):
         return None
-    calls = _steps_of_turn(session, context)
     latest = {call.name: result for call, result in calls}
     errors = [result.text.partition("\n")[0] for result in latest.values() if result.status == "error"]
     has_failed = isinstance(ending, TurnFailed) or bool(errors)
@@ -79,7 +78,7 @@ def _outcome(session: Session, context: Context, asked: str, ending: Event) -> I
     return _turn(session, context, "outcome", "\n".join(lines), "failure" if has_failed else "success")
 
 
-def _steps_of_turn(session: Session, context: Context) -> list[tuple[ToolCall, ToolResult]]:
+def _steps_of_turn(session: Session, context: Context) -> Steps:
     start = max(
         (at for at, message in enumerate(session.messages) if isinstance(message, UserMessage)), default=0
     )
