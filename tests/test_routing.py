@@ -155,12 +155,26 @@ def test_verified_changes_earn_a_lower_tier_a_kind_of_request_and_an_undo_takes_
     small, tier_for, troth
 ):
     assert tier_for("Create a.txt") == "best"
-    for name in "abc":
+    for name in "abcdef":
         small.will(call("write_file", path=name, content="x"), "Done.")
         Agent(tier="fast").run(f"Create {name}.txt")
-    assert (tier_for("Create d.txt"), tier_for(HARD)) == ("fast", "best")
+    assert (tier_for("Create z.txt"), tier_for(HARD)) == ("fast", "best")
     troth("undo")
-    assert tier_for("Create d.txt") == "best"
+    assert tier_for("Create z.txt") == "best"
+
+
+def test_the_highest_tier_keeps_an_unlikely_request_only_while_it_does_better(small, tier_for, troth):
+    def rate(tier, *verdicts):
+        for verdict in verdicts:
+            tier_for("Add milk to list.txt", Agent(tier=tier))
+            troth("models", "feedback", verdict)
+
+    rate("fast", "good", "bad")
+    assert tier_for("Add eggs to list.txt") == "best"
+    rate("best", "bad", "bad", "bad")
+    small.will("Done.")
+    (routed,) = of_type("routed", Agent().stream("Add eggs to list.txt"))
+    assert (routed.tier, routed.reason) == ("fast", "the highest tier would do hardly better")
 
 
 def test_the_server_gives_statistics_and_takes_feedback(start_server, small, large, troth):

@@ -9,7 +9,9 @@ from troth.models.prices import Rates
 from troth.models.routing.demand import Demand
 from troth.store.routes import Tally
 
-_PRIOR_WEIGHT = 3  # in outcomes
+# In outcomes. A kind's own record is short, and so mostly chance.
+_WEIGHT_OF_FIRST_GUESS, _WEIGHT_OF_OTHER_KINDS = 3, 8
+_NEARLY = 0.95
 _TOKENS_A_STEP = 150
 
 
@@ -33,15 +35,17 @@ def choose(
     """`options` go from the lowest tier up, and `history` is in tokens."""
     roomy = [each for each in options if history < 0.8 * (each.context or math.inf)] or options[-1:]
     chances = {each: chance_of(each.tier, each.model, demand, tallies) for each in roomy}
-    likely = [each for each in roomy if chances[each] >= confidence]
-    if not likely:
-        # Not the likeliest: among poor records, the difference is mostly chance.
-        return Choice(roomy[-1], chances[roomy[-1]], "no tier is likely to succeed, and this is the highest")
+    # A higher price must buy a better chance.
+    likely = [each for each in roomy if chances[each] >= min(confidence, _NEARLY * chances[roomy[-1]])]
     rates = _comparable(likely)
     best = min(likely, key=lambda each: _cost(rates[each], demand, history, each.is_warm))
     if best != min(likely, key=lambda each: _cost(rates[each], demand, history, is_warm=False)):
         return Choice(best, chances[best], "a switch would cost more in lost cache than it saves")
-    return Choice(best, chances[best], "the cheapest that is likely to succeed")
+    if chances[best] >= confidence:
+        return Choice(best, chances[best], "the cheapest that is likely to succeed")
+    if best == roomy[-1]:
+        return Choice(best, chances[best], "no tier is likely to succeed, and this is the highest")
+    return Choice(best, chances[best], "the highest tier would do hardly better")
 
 
 def first_guess(tier: Tier, demand: Demand) -> float:
@@ -53,12 +57,17 @@ def chance_of(tier: Tier, model: str, demand: Demand, tallies: Sequence[Tally]) 
     """The model's record on other kinds moves the first guess. Its record on this kind then outweighs it."""
     own = [each for each in tallies if each.model == model]
     others = [each for each in own if each.kind != demand.kind]
-    surprise = sum(each.wins - each.expected for each in others)
-    guess = min(max(first_guess(tier, demand), 0.001), 0.999)
-    guess = _squashed(math.log(guess / (1 - guess)) + surprise / (1 + sum(each.tries for each in others) / 4))
-    same = [each for each in own if each.kind == demand.kind]
-    wins, tries = sum(each.wins for each in same), sum(each.tries for each in same)
-    return (guess * _PRIOR_WEIGHT + wins) / (_PRIOR_WEIGHT + tries)
+    guess = first_guess(tier, demand)
+    if tries := sum(each.tries for each in others):
+        expected = sum(each.expected for each in others) / tries
+        found = _rate(others, expected, _WEIGHT_OF_FIRST_GUESS)
+        guess = _squashed(_odds(guess) + _odds(found) - _odds(expected))
+    return _rate([each for each in own if each.kind == demand.kind], guess, _WEIGHT_OF_OTHER_KINDS)
+
+
+def _rate(tallies: Sequence[Tally], guess: float, weight: float) -> float:
+    wins, tries = sum(each.wins for each in tallies), sum(each.tries for each in tallies)
+    return (guess * weight + wins) / (weight + tries)
 
 
 def _comparable(options: Sequence[Option]) -> dict[Option, Rates]:
@@ -76,6 +85,11 @@ def _cost(rates: Rates, demand: Demand, history: int, is_warm: bool) -> float:
     return (
         first + (steps - 1) * history * rates.cached + steps * _TOKENS_A_STEP * (rates.written + rates.output)
     )
+
+
+def _odds(chance: float) -> float:
+    chance = min(max(chance, 0.001), 0.999)
+    return math.log(chance / (1 - chance))
 
 
 def _squashed(odds: float) -> float:
