@@ -1,7 +1,7 @@
 import itertools
 import json
 import time
-from datetime import UTC, datetime
+from datetime import datetime
 
 import pytest
 from click.testing import CliRunner
@@ -60,4 +60,4 @@ def at_time(monkeypatch):
 
 
 def in_utc(times):
-    return [f"{datetime.fromtimestamp(each, tz=UTC):%Y-%m-%d %H:%M}" for each in times]
+    return [f"{datetime.fromisoformat(each):%Y-%m-%d %H:%M}" for each in times]

@@ -11,14 +11,14 @@ from serving import OWNER, events_until
 from websockets.sync.client import connect
 
 
-def every_page(api, path, cursor="cursor", **query):
+def every_page(api, path, **query):
     items, more = [], {}
     while True:
         page = api.get(path, params={"limit": 2, **query, **more}).json()
         items += page["items"]
         if page["next"] is None:
             return items
-        more = {cursor: page["next"]}
+        more = {"cursor": page["next"]}
 
 
 def test_sessions_messages_and_traces_come_in_pages(server, model):
@@ -36,7 +36,7 @@ def test_sessions_messages_and_traces_come_in_pages(server, model):
     messages = every_page(server.api, "/api/sessions/a/messages")
     assert [each["type"] for each in messages] == ["user", "assistant", "result", "assistant"]
     events = every_page(server.api, f"/api/traces/{results[0]['trace']}/events")
-    assert events == every_page(server.api, "/api/events", "after", session="a")
+    assert events == every_page(server.api, "/api/events", session="a")
     assert (events[0]["type"], events[-1]["text"]) == ("turn_started", "One.")
     assert [server.api.delete("/api/sessions/a").status_code for _ in range(2)] == [204, 404]
 
@@ -95,7 +95,7 @@ def test_a_run_can_be_paused_corrected_and_killed(server, model, held, eventuall
         turn = pool.submit(server.say, "a", "Go.")
         assert held.began.wait(30)
         server.api.post("/api/runs/a/pause")
-        assert [(run["session"], run["state"]) for run in server.api.get("/api/runs").json()["items"]] == [
+        assert [(run["session"], run["status"]) for run in server.api.get("/api/runs").json()["items"]] == [
             ("a", "paused")
         ]
         server.api.post("/api/runs/a/correct", json={"text": "Not that."})

@@ -66,7 +66,7 @@ def test_the_goal_the_rules_and_the_plan_outlast_a_summariser_that_omits_them(mo
         for old, new in itertools.pairwise(model.turns)
     ]
     assert grown.count(False) == len(compactions)
-    assert not any(step["history_drifted"] for step in troth.json("trace", "replay")[0]["steps"])
+    assert not any(step["history_drifted"] for step in troth.json("trace", "replay")["steps"])
 
     model.will(call("recall", query="code-3-end"), "Found.")
     Agent(session="long").run("What was the code?")

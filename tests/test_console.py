@@ -170,7 +170,7 @@ def test_a_running_turn_is_steered_paused_and_stopped(console):
     run = page.get_by_role("listitem").filter(has_text="Write a long poem.")
     press(run, "Pause")
     expect(run).to_contain_text("Paused")
-    assert [each["state"] for each in console.api.get("/api/runs").json()["items"]] == ["paused"]
+    assert [each["status"] for each in console.api.get("/api/runs").json()["items"]] == ["paused"]
     press(run, "Resume")
     expect(run).to_contain_text("Running")
     go(page, "Traces")

@@ -49,7 +49,7 @@ def write(name):
 
 
 def statuses(troth):
-    return [each["status"] for each in troth.json("blueprint", "show")[0]["steps"]]
+    return [each["status"] for each in troth.json("blueprint", "show")["steps"]]
 
 
 def test_a_planner_draws_a_blueprint_whose_free_steps_run_side_by_side(model, work, troth):
@@ -190,7 +190,7 @@ def test_approvals_of_several_specialists_wait_in_the_users_session(model, outsi
     assert troth("approvals", "deny", waiting["read_file"]["id"]).stdout == "Done.\n"
     assert (outside / "1.txt").exists() and "said no" in model.told_to("Two.")[0]
     with pytest.raises(TrothError, match="is a specialist's"):
-        Agent(session=troth.json("blueprint", "show")[0]["steps"][0]["session"]).run("Do more.")
+        Agent(session=troth.json("blueprint", "show")["steps"][0]["session"]).run("Do more.")
 
 
 def test_budgets_count_for_both_and_depth_is_capped(model, tmp_path, troth):

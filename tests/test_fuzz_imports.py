@@ -39,7 +39,7 @@ RECORDS = {
     "export": [
         EXPORTED
         | {"until": None, "learnt_at": AT, "workspace": "/a", "source": "s", "document": "d", "part": "p"}
-        | {"origin": "user", "certainty": 1, "strength": 1, "votes": 1, "used_at": 1, "repeated_at": 1}
+        | {"origin": "user", "certainty": 1, "strength": 1, "votes": 1, "used_at": AT, "repeated_at": AT}
         | {"tags": ["a"], "deny": ["write:a"], "links": [{"relation": "wiki", "target": "e1", "quote": "q"}]},
         EXPORTED | {"id": "e1", "kind": "episode", "session": "s", "speaker": "user", "ref": "r"},
     ],

@@ -85,7 +85,7 @@ def test_a_run_on_another_machine_is_listed_paused_and_corrected(start_far_run, 
     process = start_far_run()
     assert held.began.wait(30)
     troth("trust", "pause")
-    assert [(run["state"], run["pid"]) for run in troth.json("trust", "runs")] == [("paused", None)]
+    assert [(run["status"], run["pid"]) for run in troth.json("trust", "runs")] == [("paused", None)]
     troth("trust", "correct", "Do it differently.")
     held.release.set()
     assert (process.wait(30), "Do it differently." in str(model.requests[-1])) == (0, True)

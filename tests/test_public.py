@@ -15,7 +15,7 @@ from manual import PAGES, ROOT, commands, inline, section
 import troth
 import troth.plugins
 from troth.base.events import Event
-from troth.base.settings import Settings
+from troth.base.settings import DERIVED, Settings
 from troth.frontends.cli.main import troth as command
 from troth.frontends.http import routes
 from troth.tools.registry import Registry
@@ -97,7 +97,7 @@ def test_the_events_and_their_fields():
 
 
 def test_the_settings():
-    fields = set(Settings.__struct_fields__) - {"home", "cache"}
+    fields = set(Settings.__struct_fields__) - set(DERIVED)
     assert fields <= set(names(section("docs/reference.md", "Settings")))
     assert listed("docs/reference.md", "Settings").keys() - fields == {"[mcp.NAME]"}
 

@@ -198,7 +198,7 @@ def test_a_launchd_agent(troth, manager, awkward, tmp_path):
     assert Path(agent["StandardErrorPath"]).stat().st_mode & 0o777 == 0o600
     assert f"bootstrap gui/{os.getuid()} {file}" in calls()
     status = troth.json("service", "status")
-    assert (status["pid"], status["state"]) == (78, "running")
+    assert (status["pid"], status["status"]) == (78, "running")
     assert troth("service", "uninstall").returncode == 0
     assert not file.exists()
     assert not (tmp_path / "bin/launchctl.loaded").exists()

@@ -100,7 +100,7 @@ def test_a_trace_shows_the_turn(perform, troth):
 
 def test_replay_reports_drift_and_runs_nothing(perform, model, troth, work, sql):
     perform(call("append_file", path="a", content="x"))
-    (clean,) = troth.json("trace", "replay")
+    clean = troth.json("trace", "replay")
     assert (clean["prefix_drift"], [step["history_drifted"] for step in clean["steps"]]) == (
         [],
         [False, False],
@@ -109,7 +109,7 @@ def test_replay_reports_drift_and_runs_nothing(perform, model, troth, work, sql)
     with Memory() as memory:
         memory.remember("Answer in French.", kind="rule", confirmed=True)
     sql("UPDATE messages SET body = replace(body, 'Appended', 'Altered')")
-    (drifted,) = troth.json("trace", "replay")
+    drifted = troth.json("trace", "replay")
     assert "+- Answer in French. (instruction)" in drifted["prefix_drift"]
     assert [step["history_drifted"] for step in drifted["steps"]] == [False, True]
     assert (len(model.requests), (work / "a").read_text()) == (2, "x")

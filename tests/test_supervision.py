@@ -85,7 +85,7 @@ def judge(serve, monkeypatch):
 def test_a_run_is_listed_and_can_be_watched_to_its_end(thinking, start, troth):
     process, release = thinking(write("a"), "Done.")
     (run,) = troth.json("trust", "runs")
-    assert (run["session"], run["state"], run["pid"], run["text"]) == (
+    assert (run["session"], run["status"], run["pid"], run["text"]) == (
         "s",
         "running",
         process.pid,
@@ -106,7 +106,7 @@ def test_a_paused_run_begins_no_call_until_it_is_resumed(thinking, troth, work):
     troth("trust", "pause")
     release()
     assert any("troth trust resume s" in line for line in process.stderr)
-    assert (troth.json("trust", "runs")[0]["state"], names(work)) == ("paused", [])
+    assert (troth.json("trust", "runs")[0]["status"], names(work)) == ("paused", [])
     troth("trust", "resume", "s")
     assert (process.wait(30), names(work)) == (0, ["a"])
 

@@ -53,7 +53,7 @@ def test_half_past_two_comes_once_on_both_changeover_nights(tasks, at_time, now,
 def test_a_daily_task_has_one_time_on_each_day(tasks, at_time, zone, day, minutes, hour, minute):
     at_time((datetime.fromisoformat(day).replace(tzinfo=UTC) + timedelta(minutes=minutes)).isoformat())
     times = tasks.json("add", "Go.", "--cron", f"{minute} {hour} * * *", "--tz", zone)["next_times"]
-    days = [datetime.fromtimestamp(each, ZoneInfo(zone)).toordinal() for each in times]
+    days = [datetime.fromisoformat(each).astimezone(ZoneInfo(zone)).toordinal() for each in times]
     assert [later - earlier for earlier, later in pairwise(days)] == [1, 1]
 
 

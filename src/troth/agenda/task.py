@@ -9,6 +9,7 @@ import msgspec
 from troth.agenda.authority import Authority
 from troth.agenda.schedules import Schedule
 from troth.base.text import one_line
+from troth.base.times import time_text, with_times
 from troth.store.database import Database
 from troth.store.inbox import Kind, Message
 from troth.store.keys import KeyStore
@@ -83,16 +84,16 @@ class Task:
             "schedule": self.when,
             "tz": self.schedule.zone,
             "webhook": row.webhook,
-            "next_times": self.next_times,
+            "next_times": list(map(time_text, self.next_times)),
             "missed": row.missed,
             "quiet": bool(row.is_quiet),
             "failures": row.failures,
             "made_by": authority.maker,
             "level": authority.level,
             "workspace": authority.workspace,
-            "created_at": row.created_at,
+            "created_at": time_text(row.created_at),
         }
 
 
 def run_as_json(run: TaskRun) -> dict[str, Any]:
-    return {name: getattr(run, name) for name in (*_OF_A_RUN, "due_at", "started_at", "ended_at")}
+    return with_times({name: getattr(run, name) for name in (*_OF_A_RUN, "due_at", "started_at", "ended_at")})

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self, cast
 
 import msgspec
 
@@ -16,7 +16,7 @@ from troth.agent.opening import TurnRequest, budget_of, known_tools
 from troth.agent.turn import run_turn
 from troth.base import limits
 from troth.base.errors import TrothError, UsageError
-from troth.base.events import ApprovalRequested, AssistantReply, Event, TurnFailed
+from troth.base.events import AnyEvent, ApprovalRequested, AssistantReply, Event, TurnFailed
 from troth.base.settings import Level, current_level, load_settings
 from troth.base.targets import Tier, tier_named
 from troth.base.text import new_id, required_text
@@ -28,7 +28,7 @@ from troth.trust.commands.workshop import Workshop
 from troth.trust.workspace import existing_folder
 
 Folder = str | os.PathLike[str]
-Events = Generator[Event, None, None]
+Events = Generator[AnyEvent, None, None]
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,8 @@ class Agent:
         self._idle_work = IdleWork(self._parts)
         self._approver = required_text(approver, "approver", limits.NAME_CHARS)
         self._workshop = Workshop(self._settings)
-        weakref.finalize(self, self._workshop.close)  # also at exit
+        self._release = weakref.finalize(self, self._workshop.close)  # also at exit
+        self._stops: set[Callable[[], None]] = set()  # of the turns under way
         self._request = standing_request(
             cwd,
             add_dirs=add_dirs,
@@ -123,7 +124,10 @@ class Agent:
             tier=tier,
             task=task,
         )
-        self.session = self._request.session
+
+    @property
+    def session(self) -> str:
+        return self._request.session
 
     def run(self, prompt: str | None = None, *, material: str = "", delegate: bool = False) -> Result:
         """Run a turn to its end. Raises TrothError if it fails."""
@@ -148,7 +152,7 @@ class Agent:
         return self._until_settled(replace(self._request, text=text, material=material, delegates=delegate))
 
     def answer(self, approval: str, answer: Answer) -> Events:
-        """Answer an approval that waits in this session, and carry its turn on."""
+        """Answer an approval that waits in this session, and carry its turn on, as the events are read."""
         with closing(Database(self._settings.database)) as database:
             owner = pending_approval(database, approval).session
         if owner != self.session:
@@ -157,6 +161,19 @@ class Agent:
             TurnRequest(session=self.session, answer=(approval, answer, self._approver))
         )
 
+    def close(self) -> None:
+        """Cancel a running turn, and end background commands and the browser. The session is kept."""
+        for stop in list(self._stops):
+            stop()
+        self._idle_work.stop()
+        self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
     def _until_settled(self, request: TurnRequest) -> Events:
         while True:
             last = yield from self._events(request)
@@ -164,7 +181,11 @@ class Agent:
                 return
             request = TurnRequest(session=self.session, answer=(last.id, self._approve(last), self._approver))
 
-    def _events(self, request: TurnRequest) -> Generator[Event, None, Event | None]:
+    def _events(self, request: TurnRequest) -> Generator[AnyEvent, None, Event | None]:
+        if not self._release.alive:
+            raise UsageError(
+                f"This agent is closed. Agent(session={self.session!r}) goes on with its session."
+            )
         # The turn has a thread of its own, so this also works where an event loop is already running.
         inbox: queue.SimpleQueue[Event | BaseException | None] = queue.SimpleQueue()
         loop = asyncio.new_event_loop()
@@ -178,21 +199,27 @@ class Agent:
             except BaseException as error:
                 inbox.put(error)
 
+        def stop() -> None:
+            with suppress(RuntimeError):  # the loop has closed: the turn is over
+                loop.call_soon_threadsafe(task.cancel)
+            worker.join()
+
         worker = threading.Thread(target=work, daemon=True)
         self._idle_work.stop()
         worker.start()
+        self._stops.add(stop)
         last = None
         try:
             while (item := inbox.get()) is not None:
                 if isinstance(item, BaseException):
                     raise item
-                yield (last := item)
+                yield (last := cast(AnyEvent, item))
         finally:
-            with suppress(RuntimeError):  # the loop has closed: the turn is over
-                loop.call_soon_threadsafe(task.cancel)
-            worker.join()
+            stop()
+            self._stops.discard(stop)
         if (
             isinstance(last, AssistantReply)
+            and self._release.alive
             and (self._request.level or current_level(self._settings)) != "student"
         ):
             self._idle_work.start()

@@ -45,7 +45,6 @@ class Dispatch:
         self._listings: dict[str, Listing] = {}
         self._down: set[str] = set()
         self._current: Engaged | None = None
-        self._tried: Candidate | None = None
         self._engaging = asyncio.Lock()  # specialists may meet one outage together
         self.bookings: list[asyncio.Event] = []  # of the calls under way, each set when it is settled
 
@@ -72,7 +71,6 @@ class Dispatch:
             self.router.choose({each.name: await self._listing(each) for each in self._tiers})
         while True:
             candidate, *rest = self._chain()
-            self._tried = candidate
             try:
                 engaged = await self._engaged(candidate)
                 break
@@ -96,10 +94,6 @@ class Dispatch:
         if others and self.current.candidate.name not in self._down:
             self._note_down(self.current.candidate, error)
         return bool(others)
-
-    def explain(self, error: TrothError) -> str:
-        """For a failure of the model that was tried last."""
-        return self._tried.advice_in(str(error)) if self._tried else str(error)
 
     def note_answer(self, candidate: Candidate) -> None:
         self._session.setup.route.answered_at = time.time()
@@ -146,7 +140,7 @@ class Dispatch:
         if isinstance(error, Outage):  # a model whose set-up is mended should work at once
             self._outages.note_failure(candidate.name)
         next_one = self._everyone()[0].name
-        self._emit(Notice(f"Falling back to {next_one}. {one_line(self.explain(error), 300)}", "warning"))
+        self._emit(Notice(f"Falling back to {next_one}. {one_line(str(error), 300)}", "warning"))
 
     async def _engaged(self, candidate: Candidate) -> Engaged:
         if candidate.name not in self._open:

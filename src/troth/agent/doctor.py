@@ -64,7 +64,7 @@ def _model_checks(candidate: Candidate, role: str) -> Iterator[Check]:
         for check in [server] if server else managed_checks(settings):
             yield check._replace(name=role) if check.name == "model" else check
     except TrothError as error:
-        yield Check(role, "failed", candidate.advice_in(str(error)))
+        yield Check(role, "failed", str(error))
 
 
 def sandbox_check(settings: Settings) -> Check:

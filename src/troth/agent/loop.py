@@ -133,7 +133,7 @@ class Loop:
             error = (
                 f"Stopped at the step limit of {plural(setup.max_steps, 'step')}, before the task was done."
             )
-            return TurnFailed(f"{error} `troth run --continue` goes on; --max-steps raises it.", "step_limit")
+            return TurnFailed(error, "step_limit")
         return None
 
     def _reply(self, message: AssistantMessage, is_cut_off: bool, claim: str | None) -> AssistantReply:

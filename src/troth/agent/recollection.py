@@ -8,7 +8,7 @@ from troth.base.errors import StoreError
 from troth.base.events import Notice
 from troth.memory import brief
 from troth.memory.bank import Bank
-from troth.memory.items import Hit, Item
+from troth.memory.items import Hit, Item, is_users_word
 from troth.memory.prompt import needed_lines
 from troth.models.chat import ChatModel, UserMessage
 from troth.store.items import Filter
@@ -43,7 +43,7 @@ def recollect(text: str, session: Session, model: ChatModel, memory: Bank) -> Re
         new = [
             hit
             for hit in new
-            if memory.parts.settings.lessons is not False or hit.kind != "lesson" or hit.is_users_word
+            if memory.parts.settings.lessons is not False or hit.kind != "lesson" or is_users_word(hit)
         ]
         needed = needed_lines(
             new, _SMALL_MODEL_TOKENS if model.wants_examples else min(_TOKENS, model.context // 20)

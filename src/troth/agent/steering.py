@@ -120,6 +120,4 @@ def send_correction(run: str | None, text: str, database: Database, settings: Se
 
 
 def _spent(budget: str) -> TurnFailed:
-    return TurnFailed(
-        f"Stopped at the budget of {budget}. `troth run --continue` goes on with a new one.", "budget"
-    )
+    return TurnFailed(f"Stopped at the budget of {budget}.", "budget")

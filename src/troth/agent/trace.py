@@ -24,6 +24,7 @@ from troth.base.events import (
 from troth.base.masking import Masker
 from troth.base.settings import Settings, load_settings
 from troth.base.text import new_id, one_line
+from troth.base.times import seconds_of, time_text
 from troth.memory.tables import Tables
 from troth.store.database import Database
 from troth.store.sessions import SessionStore
@@ -104,7 +105,11 @@ def stored_events(database: Database, turn: TurnRow, after: int = 0) -> list[dic
 
 
 def event_from(row: EventRow) -> dict[str, Any]:
-    return {**json.loads(row.body), "sequence": row.number, "at": row.at}
+    return {**json.loads(row.body), "sequence": row.number, "at": time_text(row.at)}
+
+
+def seconds_into(turn: TurnRow, event: dict[str, Any]) -> float:
+    return seconds_of(event["at"]) - turn.started_at
 
 
 def replay(database: Database, turn: TurnRow) -> Replay:

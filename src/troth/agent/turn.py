@@ -146,16 +146,14 @@ class _Turn:
             if is_displaced():  # saving now would overwrite the other's work, and nobody asked for a stop
                 raise Busy(_DISPLACED) from None
             ending = steering.ending or TurnFailed(
-                "Interrupted. The session is kept: `troth run --continue` goes on.",
+                "Interrupted. The session is kept.",
                 "cancelled",
                 obstacle="shutdown" if is_shutting_down() else None,
             )
         except OverBudget as error:
             steering.run_out(ending := TurnFailed(str(error), "budget"))
         except ModelError as error:
-            ending = TurnFailed(
-                self._dispatch.explain(error), obstacle="outage" if isinstance(error, Outage) else None
-            )
+            ending = TurnFailed(str(error), obstacle="outage" if isinstance(error, Outage) else None)
         except StoreError:
             raise
         except UsageError:

@@ -17,7 +17,7 @@ from troth.base.files import private_folder, write_atomically
 from troth.base.masking import hold_secret, secrets_among
 from troth.base.mcp_servers import McpServer, parse_servers
 from troth.base.network import is_server_url
-from troth.base.targets import Context, Price, Target, Tier, parse_fallback, parse_tiers
+from troth.base.targets import Context, Price, SettingNames, Target, Tier, parse_fallback, parse_tiers
 from troth.base.text import did_you_mean
 from troth.base.variables import checked_key, env_file, hold_keys, saved_variables
 
@@ -34,6 +34,7 @@ _EDIT_SECONDS = 15
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     home: Path
     cache: Path
+    names: SettingNames = SettingNames()  # others, where these are a tier's or a fallback's
     model_url: str | None = None
     model: str | None = None
     api_key: str | None = None
@@ -129,7 +130,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return [getattr(self, name) for name in self.__struct_fields__ if name.endswith("api_key")]
 
 
-_TYPES = {f.name: f.type for f in msgspec.structs.fields(Settings) if f.name not in ("home", "cache")}
+DERIVED = ("home", "cache", "names")  # no setting of that name gives them
+_TYPES = {f.name: f.type for f in msgspec.structs.fields(Settings) if f.name not in DERIVED}
 _LISTS = (
     *("discover", "sandbox_read", "sandbox_env", "allow_hosts", "serve_hosts", "serve_origins"),
     *("private_banks", "private_workspaces", "own_hosts"),

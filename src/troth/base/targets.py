@@ -1,6 +1,6 @@
 """A model as the settings name it, for a tier or as a fallback."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -25,6 +25,20 @@ class Target(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     def __str__(self) -> str:
         return "#".join(filter(None, [self.url, self.model])) or "the local model"
+
+
+class SettingNames(NamedTuple):
+    """What a model's errors tell the user to change."""
+
+    url: str = "TROTH_MODEL_URL"
+    model: str = "TROTH_MODEL"
+    key: str = "TROTH_API_KEY"
+    context: str = "TROTH_CONTEXT"
+
+    @classmethod
+    def of_target(cls, tier: Tier | None) -> "SettingNames":
+        whose = f"the {tier} tier's" if tier else "the fallback's"
+        return cls(*(f"{whose} {key}" for key in ("url", "model", "key_variable", "context")))
 
 
 def parse_target(given: object, source: str) -> Target:

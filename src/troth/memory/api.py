@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from troth.base import limits
 from troth.base.errors import StoreError, UsageError
-from troth.base.events import Event, Notice
+from troth.base.events import Emit, Event, Notice, Progress
 from troth.base.settings import load_settings
 from troth.base.text import required_text, well_formed
 from troth.memory import brief, prompt
@@ -53,12 +53,12 @@ class Memory:
         embedder: str | None = None,
         embedder_url: str | None = None,
         reranker: str | None = None,
-        on_event: Callable[[Event], None] | None = None,
+        on_event: Callable[[Notice | Progress], object] | None = None,
     ) -> None:
         bank = required_text(bank, "The bank's name", limits.NAME_CHARS)
         settings = load_settings(embedder=embedder, embedder_url=embedder_url, reranker=reranker)
         opened = Database(settings.database if database is None else os.fspath(database))
-        self._attach(Bank(opened, bank, Parts(settings), on_event or log_notice))
+        self._attach(Bank(opened, bank, Parts(settings), cast(Emit, on_event or log_notice)))
 
     def _attach(self, bank: Bank) -> None:
         self._bank, self._database = bank, bank.tables.database

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from troth.base.times import moment
 from troth.memory.checks import USERS
 from troth.memory.items import CURRENT, STATEMENT_KINDS, Origin, item_fields
 from troth.memory.tables import Tables
@@ -44,8 +45,8 @@ class ExportLine(msgspec.Struct, kw_only=True):
     deny: tuple[str, ...] = ()
     ask: tuple[str, ...] = ()
     source: str | None = None
-    used_at: Annotated[float, msgspec.Meta(ge=0, le=1e11)] | None = None
-    repeated_at: Annotated[float, msgspec.Meta(ge=-1e11, le=3e11)] | None = None
+    used_at: datetime | None = None
+    repeated_at: datetime | None = None
     is_extracted: bool = False
     document: str | None = None
     part: str | None = None
@@ -79,8 +80,8 @@ def _json_lines(tables: Tables) -> Iterator[str]:
             line = ExportLine(
                 troth=1,
                 **item_fields(row),
-                used_at=row.used_at,
-                repeated_at=row.repeated_at,
+                used_at=None if row.used_at is None else moment(row.used_at),
+                repeated_at=None if row.repeated_at is None else moment(row.repeated_at),
                 is_extracted=bool(row.is_extracted),
                 document=row.document,
                 part=row.part,

@@ -154,8 +154,8 @@ class Import:
             **{name: getattr(line, name) for name in ("status", "origin", "certainty", "strength", "votes")},
             until=timestamp(line.until, "until"),
             learnt_at=timestamp(line.learnt_at, "learnt_at") or row.learnt_at,
-            used_at=line.used_at,
-            repeated_at=line.repeated_at,
+            used_at=timestamp(line.used_at, "used_at"),
+            repeated_at=timestamp(line.repeated_at, "repeated_at"),
             is_extracted=line.is_extracted,
         )
         if not self._confirm and row.kind != "episode":

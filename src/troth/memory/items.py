@@ -53,10 +53,6 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     ask: tuple[str, ...]
     source: str | None
 
-    @property
-    def is_users_word(self) -> bool:
-        return (self.origin == "user" and not self.source) or self.use == "instruction"
-
 
 class Hit(Item, frozen=True, kw_only=True):
     score: float
@@ -78,6 +74,10 @@ class Link(msgspec.Struct, frozen=True):
 
 
 _STORED = [name for name in Item.__struct_fields__ if name in ItemRow._fields]
+
+
+def is_users_word(item: Item) -> bool:
+    return (item.origin == "user" and not item.source) or item.use == "instruction"
 
 
 def item_from(row: ItemRow) -> Item:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from troth.base.text import one_line
 from troth.memory.checks import USERS
-from troth.memory.items import CURRENT, Hit, Item, item_from
+from troth.memory.items import CURRENT, Hit, Item, is_users_word, item_from
 from troth.memory.learn.claims import CORE_PROFILE
 from troth.memory.learn.secrets import without_secrets
 from troth.memory.tables import Tables
@@ -44,7 +44,7 @@ def memory_line(item: Item, width: int) -> str:
         is_reply = item.kind == "episode" and item.origin == "model"
         label = f"evidence, {'you said' if is_reply else _SOURCES[item.origin]}"
     details = [label, f"{item.at.astimezone():%Y-%m-%d}"]
-    details += [f"source: {escaped(item.source, 80)}"] if item.source and not item.is_users_word else []
+    details += [f"source: {escaped(item.source, 80)}"] if item.source and not is_users_word(item) else []
     details += [item.outcome] if item.outcome else []
     details += ["since changed"] * (item.status == "superseded") + [f"id {item.id}"]
     return f"- {shown_text(item, width)} ({', '.join(details)})"

@@ -15,6 +15,7 @@ from troth.models.llama_server import LlamaServerModel
 from troth.models.managed.catalogue import is_managed_name
 from troth.models.ollama import OllamaModel, control_tokens
 from troth.models.openai import OpenAIModel
+from troth.models.providers.failures import own_server_advice
 from troth.models.providers.table import Provider, provider_in
 from troth.models.side import least_thinking
 from troth.models.transport import Server, with_retries
@@ -31,14 +32,14 @@ async def connect(settings: Settings, emit: Emit) -> ChatModel:
     from troth.models.managed.service import ensure_running
 
     running = await in_background(lambda: ensure_running(settings, emit))
-    server = Server(running.url, running.api_key, settings.model_timeout)
+    server = _server(running.url, running.api_key, settings)
     return await _open(server, running.model, settings, emit, context=running.context)
 
 
 async def find_running(settings: Settings, emit: Emit) -> ChatModel | None:
     """A server that someone else runs."""
     if settings.model_url:
-        server = Server(settings.model_url, settings.api_key, settings.model_timeout)
+        server = _server(settings.model_url, settings.api_key, settings)
         return await _open(server, settings.model, settings, emit)
     if named := provider_in(settings.model):
         return await _open_provider(*named, settings, emit)
@@ -46,7 +47,7 @@ async def find_running(settings: Settings, emit: Emit) -> ChatModel | None:
         return None
     for url in settings.discover:
         # The key is for a server that the user named, not for whatever holds a well-known port.
-        server = Server(url, None, settings.model_timeout)
+        server = _server(url, None, settings)
         try:
             return await _open(server, settings.model, settings, emit, discovered=True)
         except NoModelServer:
@@ -54,6 +55,10 @@ async def find_running(settings: Settings, emit: Emit) -> ChatModel | None:
         except ModelError as error:
             emit(Notice(f"Passing over {url}. {error}", "warning"))
     return None
+
+
+def _server(url: str, key: str | None, settings: Settings) -> Server:
+    return Server(url, key, settings.model_timeout, own_server_advice(settings.names))
 
 
 async def _open_provider(provider: Provider, name: str, settings: Settings, emit: Emit) -> ChatModel:
@@ -167,7 +172,7 @@ def _openai(
     if not name and len(chat_models) > 1:
         raise ModelError(
             f"The server at {server.url} has {len(chat_models)} models. "
-            f"Set TROTH_MODEL to one, such as: {', '.join(chat_models[:5])}."
+            f"Set {settings.names.model} to one, such as: {', '.join(chat_models[:5])}."
         )
     name = name or next(iter(chat_models), "default")
     entry = next((entry for entry in entries if entry["id"] == name), {})

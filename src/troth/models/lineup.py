@@ -1,6 +1,5 @@
 """The models that the settings name, each with the settings that reach it."""
 
-import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -9,7 +8,7 @@ import msgspec
 from troth.base.errors import ModelError
 from troth.base.network import is_loopback, root_of
 from troth.base.settings import Settings
-from troth.base.targets import TIERS, Target, Tier
+from troth.base.targets import TIERS, SettingNames, Target, Tier
 from troth.models.credentials.finding import variable
 from troth.models.providers.address import base_url
 from troth.models.providers.table import PROVIDERS, provider_in
@@ -19,7 +18,6 @@ class Candidate(NamedTuple):
     settings: Settings  # as if it were the only model
     tier: Tier | None = None
     key_variable: str | None = None
-    is_main: bool = True  # `model` and `model_url` name it
 
     @property
     def name(self) -> str:
@@ -29,14 +27,6 @@ class Candidate(NamedTuple):
     def is_local(self) -> bool:
         """On this machine, or on a host that the user calls their own."""
         return is_local(self.settings.model_url, self.settings.model, self.settings)
-
-    def advice_in(self, message: str) -> str:
-        """A server's errors name the settings of the one model, which are not this one's."""
-        if self.is_main:
-            return message
-        role = f"the {self.tier} tier's" if self.tier else "the fallback's"
-        keys = {"MODEL_URL": "url", "MODEL": "model", "API_KEY": "key_variable", "CONTEXT": "context"}
-        return re.sub(rf"\bTROTH_({'|'.join(keys)})\b", lambda found: f"{role} {keys[found[1]]}", message)
 
     def with_key(self) -> Settings:
         if self.key_variable is None:
@@ -66,7 +56,10 @@ def fast_model_of(settings: Settings) -> Candidate | None:
         return _candidate(settings.tiers["fast"], settings, "fast") if "fast" in settings.tiers else None
     target = Target(model=settings.fast_model, url=settings.fast_model_url or settings.model_url)
     alone = _candidate(target, settings, None).settings
-    return Candidate(msgspec.structs.replace(alone, api_key=settings.fast_model_api_key or alone.api_key))
+    names = SettingNames("fast_model_url", "fast_model", "fast_model_api_key")
+    return Candidate(
+        msgspec.structs.replace(alone, names=names, api_key=settings.fast_model_api_key or alone.api_key)
+    )
 
 
 def candidate_for(target: Target, settings: Settings) -> Candidate:
@@ -101,6 +94,7 @@ def _candidate(target: Target, settings: Settings, tier: Tier | None) -> Candida
     is_same_server = server and server == _server(settings.model_url, settings.model)
     alone = msgspec.structs.replace(
         settings,
+        names=SettingNames.of_target(tier),
         model=target.model,
         model_url=target.url,
         api_key=settings.api_key if is_same_server else None,
@@ -109,7 +103,7 @@ def _candidate(target: Target, settings: Settings, tier: Tier | None) -> Candida
         cached_price=target.cached_price,
         output_price=target.output_price,
     )
-    return Candidate(alone, tier, target.key_variable, is_main=False)
+    return Candidate(alone, tier, target.key_variable)
 
 
 def _server(url: str | None, model: str | None) -> str:

@@ -98,12 +98,7 @@ class Meter:
             if (least := reading + _writing(_LEAST_ANSWER, rates)) > left:
                 raise OverBudget(
                     f"Stopped at {stop}: {dollars(max(left, 0))} is left, and the next call could cost "
-                    f"{dollars(least)}."
-                    + (
-                        " `troth run --continue` renews it; --max-cost raises it."
-                        if left == turn_left
-                        else " Raise it to go on."
-                    )
+                    f"{dollars(least)}." + " Raise that budget first." * (left != turn_left)
                 )
             most = (left - reading) / _writing(1, rates) if rates.output else math.inf
             tab.affordable_tokens = int(min(most, _MOST_HELD))

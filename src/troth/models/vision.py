@@ -14,7 +14,7 @@ from troth.base.targets import Target
 from troth.models.chat import ChatModel, ChatRequest, Completion, Picture, UserMessage
 from troth.models.lineup import Candidate, candidate_for
 from troth.models.providers.address import base_url
-from troth.models.providers.failures import Advice, Rejected
+from troth.models.providers.failures import Advice, Rejected, own_server_advice
 from troth.models.providers.opening import open_hosted
 from troth.models.providers.pictures import provider_for_pictures, settings_for_pictures
 from troth.models.providers.table import PROVIDERS
@@ -101,7 +101,7 @@ async def _ask_server(
         (settings.model_url, settings.api_key),
     )
     key = next((key for home, key in keys if key and root_of(home) == root_of(url)), None)
-    server = Server(url, key, settings.model_timeout, _advice(settings))
+    server = Server(url, key, settings.model_timeout, _advice(settings, own))
     try:
         return await _Seer(server, settings.vision_model, chat if is_shared else None, emit).ask(question)
     except ModelError as error:  # as an outage or a full context, it would be taken for the chat model's
@@ -182,12 +182,9 @@ class _Seer:
         return ModelError(f"{self._name or 'The model'} at {self._server.url} cannot see pictures. {_FIX}")
 
 
-def _advice(settings: Settings) -> Advice:
-    advice = Advice(request=f"The picture may be damaged, or the model may not see. {_FIX}")
-    if not settings.vision_model_url:
-        return advice
-    return advice._replace(
-        url_setting="vision_model_url",
-        absent="Start it, or correct vision_model_url.",
-        key="Set vision_model_api_key to a key that it accepts.",
-    )
+def _advice(settings: Settings, own: Candidate) -> Advice:
+    names = own.settings.names
+    if settings.vision_model_url:
+        names = names._replace(url="vision_model_url", key="vision_model_api_key")
+    request = f"The picture may be damaged, or the model may not see. {_FIX}"
+    return own_server_advice(names)._replace(request=request)

@@ -1,6 +1,5 @@
 """How a leg ends: what the history keeps, what the user is told, and what becomes of the task."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,8 +15,6 @@ from troth.store.tasks import TaskStore
 from troth.trust.audit import Audit
 
 _RETRY_SECONDS = (10, 60, 300)
-# Advice for a turn at a terminal. `--continue` passes runs over, and this one has ended.
-_HOW_TO_GO_ON = re.compile(r"(?: The session is kept:)? `troth run --continue`.*")
 
 
 class Endings:
@@ -51,7 +48,7 @@ class Endings:
         if failure.reason == "cancelled":
             self.cancelled(run, "It was stopped.")
             return
-        error = _HOW_TO_GO_ON.sub("", failure.error)
+        error = failure.error
         with self._ending(run) as (task, told):
             if failure.obstacle == "outage" and (again := _next_try(run, task)):
                 retry = {"retries": run.retries + 1, "not_before": again}

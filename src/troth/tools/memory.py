@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from troth.base.text import one_line
 from troth.memory.checks import memory_row
-from troth.memory.items import Item
+from troth.memory.items import Item, is_users_word
 from troth.memory.prompt import recall_result
 from troth.memory.suggesting import suggest
 from troth.store.items import Filter
@@ -44,7 +44,7 @@ def served(items: Sequence[Item], context: Context) -> Source:
     """Logs that a model is given these, and says what they bring into the session."""
     Audit(context.memory.tables.database).add("memory", served=[digest_of(item.text) for item in items])
     others = sorted(
-        (item for item in items if not item.is_users_word), key=lambda item: item.origin != "outside"
+        (item for item in items if not is_users_word(item)), key=lambda item: item.origin != "outside"
     )
     if not others:
         return Source()

@@ -49,7 +49,8 @@ class Compactor:
         if window.is_overrun and not (gauge.limit or self._asker.model.holds_one_prompt):
             raise ModelError(
                 f"A window of {window.size:,} tokens is too small for troth's tools, your rules and this "
-                "message. Raise the server's context, and TROTH_CONTEXT with it."
+                "message. Raise the server's context, and with it "
+                "TROTH_CONTEXT, or the context of that tier or fallback."
             )
 
     async def compact(self, room: int, was_refused: bool = False) -> bool:

@@ -9,7 +9,7 @@ from troth.agent.session import Session
 from troth.base.errors import StoreError
 from troth.base.events import Emit, Reflected, TextDelta
 from troth.base.threads import in_background
-from troth.memory.items import Hit
+from troth.memory.items import Hit, is_users_word
 from troth.memory.prompt import memory_line
 from troth.models.chat import ChatModel, Correction, ToolResult
 from troth.tools.memory import served
@@ -70,7 +70,7 @@ class Reflector:
         if reflects or (has_lessons and setback.times == 1):
             with suppress(StoreError):
                 hits = await in_background(lambda: similar_failures(setback, self._context, reflects))
-        hits = [hit for hit in hits if has_lessons or hit.kind != "lesson" or hit.is_users_word]
+        hits = [hit for hit in hits if has_lessons or hit.kind != "lesson" or is_users_word(hit)]
         if not (reflects or hits):
             return ""
         lines = []

@@ -10,6 +10,7 @@ from troth.base import limits
 from troth.base.errors import TrothError, UsageError
 from troth.base.settings import Settings
 from troth.base.text import one_line
+from troth.base.times import time_text
 from troth.canvases.canvas import Canvas, Collision, Editor, Parts
 from troth.canvases.kinds.email import DELIVERY, require_draft
 from troth.canvases.mail.account import Account, account_in, password_for
@@ -60,7 +61,7 @@ def send(shelf: Shelf, id: str, approved: str, editor: Editor, settings: Setting
             if status == "sending" and now.version != mail.canvas.version:
                 require_draft(now.parts)
                 raise Collision(now, ["the draft"])
-            return {DELIVERY: status and {"status": status, "at": time.time()}}
+            return {DELIVERY: status and {"status": status, "at": time_text(time.time())}}
 
         with shelf.database.transaction(durable=True):
             return shelf.update(id, editor, summary, change)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from troth.base.errors import UsageError
+from troth.base.times import with_times
 from troth.frontends.cli.output import (
     json_option,
     local_time,
@@ -43,7 +44,7 @@ def list_waiting(as_json: bool) -> None:
         fields = ("id", "session", "tool", "reason", "preview", "always", "status", "asked_at")
         print_json(
             [
-                {f: getattr(each, f) for f in fields} | {"arguments": json.loads(each.arguments)}
+                with_times({f: getattr(each, f) for f in fields}) | {"arguments": json.loads(each.arguments)}
                 for each in waiting
             ]
         )

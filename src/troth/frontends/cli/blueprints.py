@@ -8,6 +8,7 @@ import click
 from troth.base.errors import NotFound
 from troth.base.settings import load_settings
 from troth.base.text import one_line
+from troth.base.times import with_times
 from troth.frontends.cli.output import (
     json_option,
     local_time,
@@ -37,7 +38,7 @@ def list_blueprints(as_json: bool) -> None:
     """
     found = _newest(50, None)
     if as_json:
-        print_json(found)
+        print_json(list(map(with_times, found)))
         return
     rows = [
         (
@@ -63,7 +64,7 @@ def show(id: str | None, as_json: bool) -> None:
     if not (found := _newest(1, id)):
         raise NotFound(f"There is no {'such ' * bool(id)}blueprint. `troth blueprint list` shows them.")
     if as_json:
-        print_json(found)
+        print_json(with_times(found[0]))
         return
     lines = [found[0]["goal"]]
     for step in found[0]["steps"]:

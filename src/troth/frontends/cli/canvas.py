@@ -12,6 +12,7 @@ from troth.base.errors import UsageError
 from troth.base.files import write_atomically
 from troth.base.settings import load_settings
 from troth.base.text import one_line
+from troth.base.times import with_times
 from troth.frontends.cli.output import (
     json_option,
     local_time,
@@ -50,7 +51,10 @@ def list_canvases(bank: str | None, session: str | None, limit: int, as_json: bo
         rows = shelf.newest(limit, session=session)
     if as_json:
         print_json(
-            [{name: value for name, value in row._asdict().items() if name != "origin"} for row in rows]
+            [
+                {name: value for name, value in with_times(row._asdict()).items() if name != "origin"}
+                for row in rows
+            ]
         )
         return
     table = [
@@ -86,7 +90,7 @@ def history(id: str, as_json: bool) -> None:
     with _shelf() as shelf:
         rows = shelf.versions(id, 10**6)
     if as_json:
-        print_json([row._asdict() for row in rows])
+        print_json([with_times(row._asdict()) for row in rows])
         return
     table = [(row.version, local_time(row.at), f"{row.author} {row.name}", row.summary) for row in rows]
     print_table(("VERSION", "WHEN", "BY", "WHAT"), table, "No version is kept.")

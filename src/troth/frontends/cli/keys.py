@@ -5,6 +5,7 @@ from typing import get_args
 
 import click
 
+from troth.base.times import with_times
 from troth.frontends.cli.output import json_option, local_time, print_json, print_table, tell, users_database
 from troth.store.keys import Role
 
@@ -45,7 +46,7 @@ def create(name: str, role: Role, banks: tuple[str, ...], as_json: bool) -> None
     with users_database() as database:
         key, secret = Keys(database).create(name, role, None if role == "owner" else banks or [AGENTS_BANK])
     if as_json:
-        print_json(key._asdict() | {"key": secret})
+        print_json(with_times(key._asdict()) | {"key": secret})
     else:
         click.echo(secret)
         tell(f"It is not shown again. `troth keys revoke {key.id}` ends it.", dim=True)
@@ -79,7 +80,7 @@ def list_keys(as_json: bool) -> None:
     with users_database() as database:
         found = [*Keys(database).every(), *Keys(database).browsers()]
     if as_json:
-        print_json([key._asdict() for key in found])
+        print_json([with_times(key._asdict()) for key in found])
     else:
         rows = [
             (key.id, key.name, key.role, ", ".join(key.banks or ["all"]), local_time(key.created_at))

@@ -100,7 +100,7 @@ def tools(name: str, as_json: bool) -> None:
                 "name": each.name,
                 "status": _status(each),
                 "description": each.offer.description,
-                "schema": each.offer.schema,
+                "parameters": each.offer.schema,
             }
             for each in found
         ]

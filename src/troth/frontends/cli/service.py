@@ -92,7 +92,7 @@ def status(as_json: bool) -> int:
         manager.check_it_runs()
         pid, detail = manager.state()
     if as_json:
-        print_json({"is_installed": is_installed, "pid": pid, "state": detail, "file": str(manager.file)})
+        print_json({"is_installed": is_installed, "pid": pid, "status": detail, "file": str(manager.file)})
     elif is_installed:
         summary = f"Running, as process {pid}" if pid else f"Not running ({detail})"
         click.echo(printable(f"{summary}.\nFile: {manager.file}\nLog: {manager.log}"))

@@ -12,6 +12,7 @@ from troth.base.errors import TrothError
 from troth.base.settings import LEVELS, current_level, load_settings
 from troth.base.targets import TIERS
 from troth.base.text import one_line, plural
+from troth.base.times import with_times
 from troth.frontends.cli.options import add_dir_option, cwd_option
 from troth.frontends.cli.output import (
     FAILED,
@@ -258,7 +259,7 @@ def inbox(everything: bool, as_json: bool) -> None:
         messages = Inbox(database).newest(most, only_unseen=not everything)[::-1]
         waiting = {approval.id for approval in ApprovalStore(database).pending()}
         if as_json:
-            print_json([each._asdict() for each in messages])
+            print_json([with_times(each._asdict()) for each in messages])
         for each in () if as_json else messages:
             about = "" if each.kind == "reminder" else f": {each.title}"
             click.secho(printable(f"{local_time(each.at)}  {each.kind.capitalize()}{about}"), bold=True)

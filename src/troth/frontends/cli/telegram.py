@@ -10,6 +10,7 @@ import click
 from troth.base.errors import UsageError
 from troth.base.settings import load_settings
 from troth.base.text import plural
+from troth.base.times import with_times
 from troth.frontends.cli.output import json_option, local_time, print_json, printable, tell, users_database
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def pair(as_json: bool) -> None:
     with _account() as account:
         invitation, is_polling = account.invite(), account.status().is_polling
     if as_json:
-        print_json(invitation._asdict())
+        print_json(with_times(invitation._asdict()))
     else:
         click.echo(invitation.link)
         tell(f"Open that, or send {invitation.code} to @{invitation.bot}, within {CODE_MINUTES} minutes.")
@@ -85,7 +86,7 @@ def status(as_json: bool) -> None:
     with _account() as account:
         now = account.status()
     if as_json:
-        print_json(now._asdict())
+        print_json(with_times(now._asdict()))
         return
     if not (now.token or now.is_polling):
         tell("There is no bot yet. Make one with @BotFather, and run `troth telegram token`.")

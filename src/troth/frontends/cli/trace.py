@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from troth.base.text import one_line
+from troth.base.times import with_times
 from troth.frontends.cli.output import (
     json_option,
     local_time,
@@ -37,7 +38,7 @@ def list_turns(session: str | None, limit: int, as_json: bool) -> None:
     with users_database() as database:
         turns = TraceStore(database).newest(limit, session)
     if as_json:
-        print_json([turn._asdict() for turn in turns])
+        print_json([with_times(turn._asdict()) for turn in turns])
     else:
         rows = [(t.id, local_time(t.started_at), t.session, t.status, one_line(t.text, 60)) for t in turns]
         print_table(("ID", "STARTED", "SESSION", "STATUS", "PROMPT"), rows, "There are no traces yet.")
@@ -51,7 +52,7 @@ def show(id: str | None, as_json: bool) -> None:
 
     Example: troth trace show --json
     """
-    from troth.agent.trace import find_turn, stored_events
+    from troth.agent.trace import find_turn, seconds_into, stored_events
 
     with users_database() as database:
         turn = find_turn(database, id)
@@ -59,9 +60,7 @@ def show(id: str | None, as_json: bool) -> None:
     if as_json:
         print_json(events)
     else:
-        rows = [
-            (f"{event['at'] - turn.started_at:.2f}", event["type"], event_detail(event)) for event in events
-        ]
+        rows = [(f"{seconds_into(turn, event):.2f}", event["type"], event_detail(event)) for event in events]
         print_table(("SECONDS", "EVENT", "DETAIL"), rows, "The turn has no events.")
 
 
@@ -78,7 +77,7 @@ def replay(id: str | None, as_json: bool) -> None:
     with users_database() as database:
         report = traces.replay(database, traces.find_turn(database, id))
     if as_json:
-        print_json([report._asdict() | {"steps": [step._asdict() for step in report.steps]}])
+        print_json(report._asdict() | {"steps": [step._asdict() for step in report.steps]})
         return
     rows = [
         (

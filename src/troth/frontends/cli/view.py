@@ -18,6 +18,12 @@ def call_summary(tool: str, arguments: dict[str, Any]) -> str:
     return one_line(f"{tool} {' '.join(shown)}", 160)
 
 
+_LIMITS = {
+    "step_limit": " --max-steps raises the limit.",
+    "budget": " A turn's own budget then starts again; the --max options set it.",
+}
+
+
 class View:
     def __init__(self, as_json: bool = False) -> None:
         self._as_json = as_json
@@ -81,7 +87,8 @@ class View:
             case events.AssistantReply() if self._cost:
                 tell(f"· {dollars(self._cost)}", dim=True)
             case events.TurnFailed():
-                tell(f"Error: {event.error}" if event.reason == "error" else event.error, "red")
+                text = events.explain_failure(event, "`troth run --continue`")
+                tell("Error: " * (event.reason == "error") + text + _LIMITS.get(event.reason, ""), "red")
 
     def _show_steps(self, blueprint: events.BlueprintChanged) -> None:
         """All of them at first, and then each one's news."""

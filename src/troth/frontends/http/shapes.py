@@ -1,14 +1,16 @@
 """What several groups of routes take and return."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from fastapi import Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from troth.agent.engine import Summary
 from troth.base import limits
 from troth.base.events import ApprovalRequested, TurnFailed
+from troth.base.times import moment
 
 T = TypeVar("T")
 
@@ -16,6 +18,8 @@ SESSION_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.:@ -]*$"
 
 Text = Annotated[str, Field(min_length=1, max_length=limits.MESSAGE_CHARS)]
 Label = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARS)]
+# Left to itself, pydantic takes a large number for milliseconds.
+Time = Annotated[datetime, BeforeValidator(lambda at: moment(at) if isinstance(at, int | float) else at)]
 Limit = Annotated[int, Query(ge=1, le=500)]
 Cursor = Annotated[
     str | None, Query(pattern=r"^[0-9]{1,18}(\.[0-9]{1,9})?$", description="The `next` of the page before.")

@@ -1,7 +1,10 @@
 """How a turn stands, read from the store: the same after a restart as before."""
 
+import msgspec
+
 from troth.agent.session import Session
 from troth.agent.trace import stored_events
+from troth.base.events import TurnFailed, explain_failure
 from troth.frontends.telegram.chat import Chat
 from troth.models.chat import AssistantMessage
 from troth.store.approvals import ApprovalStore
@@ -43,16 +46,16 @@ def was_cut_off(job: Job, chat: Chat) -> bool:
     return is_answered or was_held_up or turn.status in ("unfinished", "cancelled")
 
 
-def letters_for(job: Job, chat: Chat, failure: str = "") -> list[Letter]:
+def letters_for(job: Job, chat: Chat, failure: TurnFailed | None) -> list[Letter]:
     """`failure` is one that the store may know nothing of."""
     turn = TraceStore(chat.database).get(job.trace)
     events = stored_events(chat.database, turn) if turn else []
     rules = [each["id"] for each in events if each["type"] == "rule_proposed" and not job.approval]
     last = events[-1] if events else {"type": ""}
-    if failure or last["type"] == "turn_failed":
-        ending = Letter(
-            "plain", "⚠️ " + (failure or last["error"]).replace("`troth run --continue`", "/continue")
-        )
+    if last["type"] == "turn_failed":
+        failure = failure or msgspec.convert(last, TurnFailed)
+    if failure:
+        ending = Letter("plain", "⚠️ " + explain_failure(failure, "/continue"))
     elif last["type"] == "assistant_reply":
         ending = Letter("markdown", last["text"])
     elif last["type"] == "approval_requested":

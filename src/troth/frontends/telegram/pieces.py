@@ -10,7 +10,7 @@ from troth.frontends.telegram.api import Buttons
 from troth.frontends.telegram.chat import PRIVATE, Chat
 from troth.frontends.telegram.markup import from_markdown
 from troth.frontends.telegram.parts import Part, Span, code_block, split, tag
-from troth.memory.items import Item
+from troth.memory.items import Item, is_users_word
 from troth.store.approvals import ApprovalStore
 from troth.store.inbox import Inbox
 from troth.store.telegram import Letter
@@ -90,7 +90,7 @@ def _memory(id: str, chat: Chat) -> list[Piece]:
     if item.status != "pending" or not chat.may_tell(chat.bank):
         return []
     lines = [item.text + binds_shown(item.deny, item.ask)]
-    if not item.is_users_word:
+    if not is_users_word(item):
         lines.append(f"These are not your words. They come from: {item.source or item.origin}")
     lines += [
         f"Conflicts with: {link.item.text}" for link in memory.links(id) if link.relation == "conflicts"

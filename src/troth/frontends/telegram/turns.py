@@ -67,10 +67,12 @@ class Turns:
             except (Busy, StoreError):
                 raise
             except TrothError as error:
-                self._settle(job, progress, str(error))
+                self._settle(job, progress, TurnFailed(str(error)))
             except Exception as error:
                 log.exception("Telegram: a turn hit a bug.")
-                self._settle(job, progress, f"troth hit a bug ({type(error).__name__}). Its log has more.")
+                self._settle(
+                    job, progress, TurnFailed(f"troth hit a bug ({type(error).__name__}). Its log has more.")
+                )
         except (Busy, StoreError):
             await asyncio.sleep(1)  # the job is still there
         finally:
@@ -100,7 +102,7 @@ class Turns:
         elif ending.obstacle in PASSING_OBSTACLES:
             raise Busy(ending.error)
         else:
-            self._settle(job, progress, ending.error, self._is_settled_elsewhere(job))
+            self._settle(job, progress, ending, self._is_settled_elsewhere(job))
 
     def _submit(self, request: TurnRequest, progress: Progress) -> Turn:
         loop = asyncio.get_running_loop()
@@ -141,7 +143,9 @@ class Turns:
         approval = ApprovalStore(self._chat.database).get(job.approval)
         return approval is not None and approval.status != "pending" and approval.answered_by != ANSWERER
 
-    def _settle(self, job: Job, progress: Progress, failure: str = "", is_silent: bool = False) -> None:
+    def _settle(
+        self, job: Job, progress: Progress, failure: TurnFailed | None = None, is_silent: bool = False
+    ) -> None:
         """A task's worker tells of its turn's end itself. A job that is gone was stopped by the owner."""
         chat = self._chat
         with chat.database.transaction(durable=True):

@@ -100,15 +100,15 @@ def judge(memory: Memory, shown: Item, is_right: bool) -> str:
     return f"{'Confirmed' if is_right else 'Rejected'}: {text}"
 
 
-def reasons_for(recall: MemoryRecalled, memory: Memory) -> tuple[str, Content]:
+def reasons_for(event: MemoryRecalled, memory: Memory) -> tuple[str, Content]:
     """The first item's text, and all of them with what ranked them."""
     parts, texts, ranks = [], [], {}
     with suppress(UsageError):  # old traces are dropped
-        if recall.trace:
-            trace = memory.trace(recall.trace)
+        if event.recall:
+            trace = memory.trace(event.recall)
             ranks = {rank.id: rank for rank in trace.ranks}
             parts.append(plain(f"Searched for: {', '.join(trace.understood.terms)}", MUTED))
-    for id in recall.ids:
+    for id in event.ids:
         with suppress(UsageError):  # forgotten since
             item, rank = memory.get(id), ranks.get(id)
             texts.append(said(item, 300))

@@ -54,7 +54,7 @@ class Transcript(VerticalScroll, can_focus=False):
 
     def say(self, text: str | Content, style: str = MUTED) -> None:
         if isinstance(text, str):
-            text = plain(text.replace("`troth run --continue`", "/continue"), style)
+            text = plain(text, style)
         self.add(Static(text, classes="line"))
 
     def clear(self, has_earlier: bool = False) -> None:
@@ -107,7 +107,9 @@ class Transcript(VerticalScroll, can_focus=False):
             case events.Notice():
                 self.say(event.text, WARNING if event.level == "warning" else MUTED)
             case events.TurnFailed():
-                self.say(event.error, BAD if event.reason == "error" else WARNING)
+                self.say(
+                    events.explain_failure(event, "/continue"), BAD if event.reason == "error" else WARNING
+                )
 
     def end_reply(self) -> None:
         self._reply = None

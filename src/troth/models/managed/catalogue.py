@@ -69,7 +69,7 @@ def entry_named(name: str) -> Entry:
     hint = did_you_mean(name, (entry.name for entry in CATALOGUE))
     raise UsageError(
         f"The catalogue has no model {name!r}.{hint} See `troth models list`, give the path of a .gguf file, "
-        "or set TROTH_MODEL_URL to the server that has it."
+        "or set TROTH_MODEL_URL, or the url of that tier or fallback, to the server that has it."
     )
 
 

@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
 from troth.base.errors import ContextTooLong, ModelError, Outage, TransientModelError
+from troth.base.targets import SettingNames
 from troth.models.repair import reply_object
 
 _TOO_LONG = re.compile(
@@ -42,18 +43,29 @@ _REQUESTS_FAULT = re.compile(r"invalid_|_policy|_mismatch|image")
 class Advice(NamedTuple):
     """The fixes that errors name."""
 
-    server: str = "model server"
-    url_setting: str = "TROTH_MODEL_URL"
-    absent: str = "Start it, or correct TROTH_MODEL_URL."
-    key: str = "Set TROTH_API_KEY to a key that it accepts."
-    request: str = "Check TROTH_MODEL_URL and TROTH_MODEL."
+    server: str
+    url_setting: str
+    absent: str
+    key: str
+    request: str
+    too_long: str
     busy: str = "Check the server, then try again."
     cut: str = "Check its log, then try again."
     slow: str = "On a CPU, its first prompt can take a few minutes."
-    too_long: str = "raise the server's context, or set TROTH_CONTEXT to its size"
 
 
-OWN_SERVER = Advice()
+def own_server_advice(names: SettingNames) -> Advice:
+    return Advice(
+        server="model server",
+        url_setting=names.url,
+        absent=f"Start it, or correct {names.url}.",
+        key=f"Set {names.key} to a key that it accepts.",
+        request=f"Check {names.url} and {names.model}.",
+        too_long=f"raise the server's context, or set {names.context} to its size",
+    )
+
+
+OWN_SERVER = own_server_advice(SettingNames())
 
 
 class Rejected(ModelError):

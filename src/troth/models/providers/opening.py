@@ -36,7 +36,7 @@ async def open_hosted(provider: Provider, name: str, settings: Settings) -> Call
         lambda: (_key(provider, settings), settings.context or listing_for(settings).context)
     )
     back_end = _back_end(provider)
-    server = Server(url, key, settings.model_timeout, _advice(provider), back_end.headers(key))
+    server = Server(url, key, settings.model_timeout, _advice(provider, settings), back_end.headers(key))
     model = back_end(server, back_end.api_url(url), name, context or _ASSUMED_CONTEXT)
     model.kind = provider.name
     return model
@@ -56,7 +56,7 @@ def ollama_server(provider: Provider, name: str, settings: Settings) -> Server:
         absent=f"Start it with `ollama serve`, or correct {provider.url_variable}.",
         key=f"troth sends Ollama no key. Sign in with `ollama signin`, or correct {provider.url_variable}.",
         request=f"Check the name, or get the model with `ollama pull {name}`.",
-        too_long="or set TROTH_CONTEXT to a size that the model has",
+        too_long=f"or set {settings.names.context} to a size that the model has",
     )
     return Server(base_url(provider, settings), None, settings.model_timeout, advice)
 
@@ -68,17 +68,15 @@ def _check_name(provider: Provider, name: str) -> None:
 
 
 def _key(provider: Provider, settings: Settings) -> str:
-    key = key_for(provider, settings)
+    key, fix = key_for(provider, settings), _advice(provider, settings).key
     if not key:
-        raise ModelError(f"There is no key for {provider.name}. {_advice(provider).key}")
+        raise ModelError(f"There is no key for {provider.name}. {fix}")
     if not (key.isascii() and key.isprintable()) or " " in key:
-        raise ModelError(
-            f"The key for {provider.name} holds a character that no key has. {_advice(provider).key}"
-        )
+        raise ModelError(f"The key for {provider.name} holds a character that no key has. {fix}")
     return key
 
 
-def _advice(provider: Provider) -> Advice:
+def _advice(provider: Provider, settings: Settings) -> Advice:
     later = "Try again later, or name a `fallback` in the settings."
     return Advice(
         server=f"{provider.name} API",
@@ -89,5 +87,5 @@ def _advice(provider: Provider) -> Advice:
         busy=later,
         cut=later,
         slow="It may be reasoning, or its provider busy.",
-        too_long="or set TROTH_CONTEXT to the model's size",
+        too_long=f"or set {settings.names.context} to the model's size",
     )

@@ -8,6 +8,7 @@ import click
 from troth.base.errors import TrothError, UsageError
 from troth.base.files import private_folder, write_atomically
 from troth.base.settings import load_settings
+from troth.base.times import with_times
 from troth.frontends.cli.asking import login_name
 from troth.frontends.cli.options import cwd_option
 from troth.frontends.cli.output import (
@@ -120,7 +121,7 @@ def _print_entries(limit: int, kind: str | None, as_json: bool, when_empty: str)
     with users_database() as database:
         entries = Audit(database).entries(limit, kind)
     if as_json:
-        print_json(entries)
+        print_json([with_times(_with_trace(each)) for each in entries])
     else:
         rows = [
             (
@@ -133,6 +134,11 @@ def _print_entries(limit: int, kind: str | None, as_json: bool, when_empty: str)
             for each in entries
         ]
         print_table(("ENTRY", "TIME", "TRACE", "KIND", "DETAIL"), rows, when_empty)
+
+
+def _with_trace(entry: dict[str, Any]) -> dict[str, Any]:
+    """The log has a turn's id as `turn`; everywhere else it is `trace`."""
+    return {"trace" if name == "turn" else name: value for name, value in entry.items()}
 
 
 def _detail(entry: dict[str, Any]) -> str:

@@ -9,6 +9,7 @@ import click
 
 from troth.base.settings import load_settings
 from troth.base.text import one_line, plural
+from troth.base.times import time_text
 from troth.frontends.cli.output import (
     json_option,
     local_time,
@@ -51,11 +52,10 @@ def runs(as_json: bool) -> None:
         ]
         pids = {run.id: run.pid if supervisor.is_here(run) else None for run, _ in live}
     if as_json:
-        fields = ("session", "kind", "state", "started_at")
         print_json(
             [
-                {"trace": run.turn, "text": text, "pid": pids[run.id]}
-                | {name: getattr(run, name) for name in fields}
+                {"session": run.session, "trace": run.turn, "kind": run.kind, "status": run.state}
+                | {"started_at": time_text(run.started_at), "text": text, "pid": pids[run.id]}
                 for run, text in live
             ]
         )
@@ -71,7 +71,7 @@ def runs(as_json: bool) -> None:
             )
             for run, text in live
         ]
-        print_table(("SESSION", "KIND", "STATE", "PID", "STARTED", "PROMPT"), rows, "Nothing is running.")
+        print_table(("SESSION", "KIND", "STATUS", "PID", "STARTED", "PROMPT"), rows, "Nothing is running.")
 
 
 @click.command()
@@ -82,7 +82,7 @@ def watch(run: str | None, as_json: bool) -> None:
 
     Example: troth trust watch
     """
-    from troth.agent.trace import find_turn, stored_events
+    from troth.agent.trace import find_turn, seconds_into, stored_events
 
     with _supervising() as (database, supervisor):
         turn, seen, is_live = find_turn(database, supervisor.find(run)[0].turn), 0, True
@@ -97,11 +97,8 @@ def watch(run: str | None, as_json: bool) -> None:
                 if as_json:
                     print_json(event)
                 else:
-                    click.echo(
-                        printable(
-                            f"{event['at'] - turn.started_at:7.1f}  {event['type']:19}{event_detail(event)}"
-                        )
-                    )
+                    seconds = seconds_into(turn, event)
+                    click.echo(printable(f"{seconds:7.1f}  {event['type']:19}{event_detail(event)}"))
 
 
 @click.command()

@@ -8,6 +8,7 @@ import click
 from troth.base.errors import NotFound, UsageError
 from troth.base.settings import Settings, load_settings
 from troth.base.text import well_formed
+from troth.base.times import time_text
 from troth.frontends.cli.asking import has_terminal
 from troth.frontends.cli.completion import folders
 from troth.frontends.cli.output import (
@@ -65,7 +66,9 @@ def workspaces(as_json: bool) -> None:
     with users_database() as database:
         found = [(row.path, _state(row), row.trusted_at or 0) for row in WorkspaceStore(database).trusted()]
     if as_json:
-        print_json([{"path": path, "status": state, "trusted_at": at} for path, state, at in found])
+        print_json(
+            [{"path": path, "status": state, "trusted_at": time_text(at)} for path, state, at in found]
+        )
     else:
         rows = [(path, state, local_time(at)) for path, state, at in found]
         print_table(

@@ -110,7 +110,7 @@ def get_config(service: Served, _: Owner) -> Config:
     shown = {
         name: bool(value) if name.endswith("api_key") else value
         for name, value in values.items()
-        if name != "level"
+        if name not in ("level", "names")
     }
     shown["database_url"] = database_urls.shown(service.settings.database_url or "") or None
     return Config(workspace=service.workspace, level=service.level, settings=shown)

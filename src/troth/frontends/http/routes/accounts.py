@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from troth.agent import accounts
 from troth.frontends.http.routes.traces import get_trace
 from troth.frontends.http.service import Owner, Served
-from troth.frontends.http.shapes import Given, Limit, Shown
+from troth.frontends.http.shapes import Cursor, Given, Limit, Page, Shown, position, slice_of
 from troth.store.routes import Verdict
 from troth.store.spending import Grouping
 
@@ -38,14 +38,6 @@ class TierRecord(Shown):
     bad: int
 
 
-class Costs(Shown):
-    items: list[Cost]
-
-
-class Routing(Shown):
-    items: list[TierRecord]
-
-
 class NewFeedback(Given):
     trace: str
     feedback: Verdict
@@ -59,17 +51,24 @@ class Feedback(Shown):
     feedback: Verdict
 
 
-@router.get("/api/costs", response_model=Costs)
+@router.get("/api/costs", response_model=Page[Cost])
 def list_costs(
-    service: Served, _: Owner, by: Grouping = "model", days: Days = 30, limit: Limit = 50
+    service: Served,
+    _: Owner,
+    by: Grouping = "model",
+    days: Days = 30,
+    cursor: Cursor = None,
+    limit: Limit = 50,
 ) -> object:
     """In dollars, the most lately used first."""
-    return {"items": accounts.spending(service.reader, by, days, limit)}
+    return slice_of(accounts.spending(service.reader, by, days, position(cursor) + limit + 1), cursor, limit)
 
 
-@router.get("/api/routing/stats", response_model=Routing)
-def get_routing_stats(service: Served, _: Owner, days: Days = 30) -> object:
-    return {"items": accounts.routing(service.reader, days)}
+@router.get("/api/routing/stats", response_model=Page[TierRecord])
+def get_routing_stats(
+    service: Served, _: Owner, days: Days = 30, cursor: Cursor = None, limit: Limit = 50
+) -> object:
+    return slice_of(accounts.routing(service.reader, days), cursor, limit)
 
 
 @router.post("/api/routing/feedback", response_model=Feedback)

@@ -14,7 +14,7 @@ from troth.base.settings import LEVELS, Level
 from troth.frontends.http.errors import Refusal
 from troth.frontends.http.routes.sessions import QUEUED, run_turn
 from troth.frontends.http.service import Driver, Filter, Name, Owner, Reader, Served, Service, require
-from troth.frontends.http.shapes import Cursor, Given, Limit, Page, Shown, TurnResult, slice_of
+from troth.frontends.http.shapes import Cursor, Given, Limit, Page, Shown, Time, TurnResult, slice_of
 from troth.store import approvals as stored
 from troth.store.keys import Key
 from troth.store.sessions import SessionStore
@@ -32,7 +32,7 @@ class Approval(Shown):
     preview: str = Field(description="The exact diff or command.")
     always: str = Field(description="What that answer would cover; empty where it is not on offer.")
     status: Literal["pending", "allowed", "denied", "lapsed"]
-    asked_at: float
+    asked_at: Time
 
     @field_validator("arguments", mode="before")
     @classmethod

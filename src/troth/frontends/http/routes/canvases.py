@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from troth.base.errors import Busy, NotFound, StoreError, UsageError
 from troth.base.text import well_formed
+from troth.base.times import with_times
 from troth.canvases.canvas import Canvas, Collision, Editor
 from troth.canvases.files import formats_of
 from troth.canvases.kinds import KINDS
@@ -20,7 +21,7 @@ from troth.canvases.views import text_view
 from troth.frontends.http.errors import Failure, Refusal
 from troth.frontends.http.reading import read
 from troth.frontends.http.service import Driver, Filter, Name, Reader, Served, Service, bank_for, require
-from troth.frontends.http.shapes import Cursor, Given, Label, Limit, Page, Shown, page_of, position
+from troth.frontends.http.shapes import Cursor, Given, Label, Limit, Page, Shown, Time, page_of, position
 from troth.frontends.http.sockets import until_hung_up
 from troth.store.canvases import Author, CanvasRow, KindName
 from troth.store.keys import Key
@@ -43,8 +44,8 @@ class Listed(Shown):
     bank: str
     session: str | None = Field(description="That it was made in.")
     version: int
-    created_at: float
-    updated_at: float
+    created_at: Time
+    updated_at: Time
 
 
 class Whole(Listed):
@@ -80,7 +81,7 @@ class Restoring(Given):
 
 class VersionInfo(Shown):
     version: int
-    at: float
+    at: Time
     author: Author
     name: str = Field(description="Of the agent's session, or of the key.")
     summary: str
@@ -226,7 +227,7 @@ def answer(change: Callable[[], Canvas]) -> Response:
 def as_json(canvas: Canvas) -> dict[str, Any]:
     row, kind = canvas.row, KINDS[canvas.row.kind]
     more = {"parts": canvas.parts, "derived": kind.derived(canvas), "formats": formats_of(row.kind)}
-    return {name: getattr(row, name) for name in Listed.model_fields} | more
+    return with_times({name: getattr(row, name) for name in Listed.model_fields}) | more
 
 
 def _json(body: object, status: int = 200) -> Response:

@@ -13,7 +13,7 @@ from starlette.responses import StreamingResponse
 from troth.base.errors import Busy, StoreError
 from troth.frontends.http.reading import read
 from troth.frontends.http.service import Filter, Reader, Served, Service
-from troth.frontends.http.shapes import Limit, Page, StreamEvent, page_of
+from troth.frontends.http.shapes import Cursor, Limit, Page, StreamEvent, page_of, position
 from troth.frontends.http.sockets import until_hung_up
 from troth.store.keys import Key
 
@@ -35,10 +35,12 @@ async def list_events(
     key: Reader,
     session: Filter = None,
     after: _After = None,
+    cursor: Cursor = None,
     limit: Limit = 100,
     last_event_id: Annotated[int | None, Header(ge=0, le=2**62)] = None,
 ) -> object:
     """With Accept: text/event-stream it follows, from `after`, from Last-Event-ID, or from now."""
+    after = position(cursor) if cursor else after
     after = after if last_event_id is None else last_event_id
     if "text/event-stream" not in request.headers.get("accept", ""):
         found = await asyncio.to_thread(service.feed.stored, after or 0, 2**62, session, key.banks, limit + 1)

@@ -74,8 +74,7 @@ class Hit(Item):
     signals: dict[str, float]
 
 
-class Hits(BaseModel):
-    items: list[Hit]
+class Hits(Page[Hit]):
     notes: list[str] = Field(description="What recall had to do without.")
 
 
@@ -168,12 +167,13 @@ def remember(body: NewMemory, memory: Bank, service: Served, key: Driver) -> obj
     return memory.suggest(text, body.kind, **body.model_dump(include={"at", "outcome", "tags"}))
 
 
-@router.post("/api/memory/episodes", response_model=list[Item], status_code=201)
+@router.post("/api/memory/episodes", response_model=Page[Item], status_code=201)
 def record(body: Episodes, memory: Bank, service: Served, key: Driver) -> object:
     """Keeps turns of a conversation that was held elsewhere: all of them, or none."""
     masker = Masker(new_id(""), service.settings.keys)
     keep = memory.record_many if key.role == "owner" else memory.record_relayed
-    return keep(turn.model_dump() | {"text": masker.mask(turn.text)} for turn in body.turns)
+    kept = keep(turn.model_dump() | {"text": masker.mask(turn.text)} for turn in body.turns)
+    return {"items": kept, "next": None}
 
 
 @router.post("/api/memory/search", response_model=Hits)
@@ -181,7 +181,7 @@ def search(body: Search, memory: Bank, service: Served, key: Reader) -> object:
     hits = memory.recall(**body.model_dump())
     if hits:
         Audit(service.writer).add("memory", key=key.id, served=[digest_of(hit.text) for hit in hits])
-    return {"items": hits, "notes": hits.notes}
+    return {"items": hits, "next": None, "notes": hits.notes}
 
 
 @router.get("/api/memory/review", response_model=Page[Item])

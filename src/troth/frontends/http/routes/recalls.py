@@ -49,7 +49,7 @@ def list_recalls(memory: Bank, item: Filter = None, cursor: Cursor = None, limit
 
 @router.get("/api/recalls/{id}", response_model=Recall)
 def get_recall(id: Name, memory: Bank) -> object:
-    """By the `trace` of a memory_recalled event."""
+    """By the `recall` of a memory_recalled event."""
     try:
         return _with_items(memory.trace(id), memory)
     except UsageError:

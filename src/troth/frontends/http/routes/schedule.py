@@ -8,7 +8,9 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from troth.agenda.book import schedule_from
+from troth.base.times import moment
 from troth.frontends.http.service import Filter, Reader
+from troth.frontends.http.shapes import Time
 
 router = APIRouter(tags=["Tasks"])
 
@@ -16,7 +18,7 @@ router = APIRouter(tags=["Tasks"])
 class Timetable(BaseModel):
     schedule: str
     tz: str
-    next_times: list[float]
+    next_times: list[Time]
 
 
 @router.get("/api/schedule")
@@ -31,4 +33,4 @@ def read_schedule(
     now = time.time()
     schedule = schedule_from(cron, every, at, None, tz)
     times = [schedule.start] if schedule.kind == "at" else list(islice(schedule.times_after(now), 3))
-    return Timetable(schedule=str(schedule), tz=schedule.zone, next_times=times)
+    return Timetable(schedule=str(schedule), tz=schedule.zone, next_times=list(map(moment, times)))

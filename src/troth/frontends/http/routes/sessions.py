@@ -34,6 +34,7 @@ from troth.frontends.http.shapes import (
     Page,
     Shown,
     Text,
+    Time,
     TurnResult,
     page_of,
     position,
@@ -56,8 +57,8 @@ class Session(Shown):
     name: str
     workspace: str
     bank: str
-    created_at: float
-    updated_at: float
+    created_at: Time
+    updated_at: Time
     turns: int
     status: str | None = Field(description="Of the newest turn.")
 
@@ -66,7 +67,7 @@ class Chat(Shown):
     name: str
     title: str = Field(description="Its first message, shortened.")
     status: str = Field(description="Of the newest turn.")
-    updated_at: float
+    updated_at: Time
 
 
 class NewSession(Given):

@@ -9,7 +9,7 @@ from troth.agent.steering import send_correction
 from troth.base.settings import Level
 from troth.frontends.http.routes.accounts import Days
 from troth.frontends.http.service import Name, Owner, Reader, Served, Service
-from troth.frontends.http.shapes import Cursor, Given, Limit, Page, Shown, Text, slice_of
+from troth.frontends.http.shapes import Cursor, Given, Limit, Page, Shown, Text, Time, slice_of
 from troth.store.runs import RunRow, RunState
 from troth.trust.levels import Standing
 from troth.trust.supervision import Supervisor
@@ -21,8 +21,8 @@ class Run(Shown):
     session: str
     trace: str = Field(validation_alias="turn")
     kind: str
-    state: RunState
-    started_at: float
+    status: RunState = Field(validation_alias="state")
+    started_at: Time
 
 
 class Correction(Given):
@@ -35,7 +35,8 @@ class Intervention(BaseModel):
 
 
 class Record(Shown):
-    level: Level
+    level: Level = Field(description="In force on this server: --level and TROTH_LEVEL come first.")
+    saved_level: Level
     verified: int
     failed_verifications: int
     interventions: int
@@ -51,10 +52,6 @@ class RecordOfDay(Shown):
     verified: int
     failed_verifications: int
     interventions: int
-
-
-class RecordByDay(BaseModel):
-    items: list[RecordOfDay]
 
 
 @router.get("/api/runs", response_model=Page[Run])
@@ -98,14 +95,17 @@ def stop_runs(service: Served, _: Owner) -> Intervention:
 
 @router.get("/api/trust", response_model=Record)
 def get_record(service: Served, _: Reader) -> object:
-    """The saved level, and the verified record."""
-    return Standing(service.reader, service.settings).record()
+    """The level, and the verified record."""
+    record = Standing(service.reader, service.settings).record()
+    return record._asdict() | {"level": service.level, "saved_level": record.level}
 
 
-@router.get("/api/trust/days", response_model=RecordByDay)
-def get_record_by_day(service: Served, _: Reader, days: Days = 30) -> object:
+@router.get("/api/trust/days", response_model=Page[RecordOfDay])
+def get_record_by_day(
+    service: Served, _: Reader, days: Days = 30, cursor: Cursor = None, limit: Limit = 50
+) -> object:
     """Oldest first, by the server's calendar."""
-    return {"items": Standing(service.reader, service.settings).by_day(days)}
+    return slice_of(Standing(service.reader, service.settings).by_day(days), cursor, limit)
 
 
 def _end(service: Service, runs: list[RunRow]) -> Intervention:

@@ -20,7 +20,7 @@ from troth.base.targets import Tier
 from troth.frontends.http.errors import Refusal
 from troth.frontends.http.routes.sessions import Count
 from troth.frontends.http.service import Driver, Name, Owner, Reader, Served, Service, bank_for, require
-from troth.frontends.http.shapes import Cursor, Given, Label, Limit, Page, Shown, page_of, position
+from troth.frontends.http.shapes import Cursor, Given, Label, Limit, Page, Shown, Time, page_of, position
 from troth.store.inbox import Inbox, Kind
 from troth.store.keys import Key
 from troth.store.task_runs import Cause, RunStatus
@@ -41,14 +41,14 @@ class Task(BaseModel):
     schedule: str = Field(description="In words.")
     tz: str
     webhook: str | None
-    next_times: list[float]
+    next_times: list[Time]
     missed: Missed
     quiet: bool
     failures: int = Field(description="In a row.")
     made_by: Literal["user", "key", "model"]
     level: Level
     workspace: str
-    created_at: float
+    created_at: Time
 
 
 class AddedTask(Task):
@@ -87,14 +87,14 @@ class TaskRun(BaseModel):
     note: str
     text: str = Field(description="The reply, the error, or the question.")
     approval: str | None
-    due_at: float
-    started_at: float | None
-    ended_at: float | None
+    due_at: Time
+    started_at: Time | None
+    ended_at: Time | None
 
 
 class InboxMessage(Shown):
     number: int
-    at: float
+    at: Time
     kind: Kind
     task: str
     title: str
@@ -121,7 +121,9 @@ def list_tasks(
 ) -> object:
     """Newest first. `all` adds those that are done or cancelled."""
     found = _reading(service, key).newest(not all, limit + 1, float(cursor or math.inf))
-    return page_of([task.as_json() for task in found], limit, lambda task: task["created_at"])
+    return page_of(found, limit, lambda task: task.row.created_at) | {
+        "items": [task.as_json() for task in found[:limit]]
+    }
 
 
 @router.post("/api/tasks", response_model=AddedTask, status_code=201)

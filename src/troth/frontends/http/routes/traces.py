@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from troth.agent.trace import event_from
 from troth.base.errors import NotFound
 from troth.frontends.http.service import Filter, Name, Reader, Served
-from troth.frontends.http.shapes import Cursor, Limit, Page, Shown, StreamEvent, page_of, position
+from troth.frontends.http.shapes import Cursor, Limit, Page, Shown, StreamEvent, Time, page_of, position
 from troth.store.traces import TraceStore, TurnRow
 
 router = APIRouter(tags=["Traces"])
@@ -18,7 +18,7 @@ class Trace(Shown):
     session: str
     text: str
     status: str
-    started_at: float
+    started_at: Time
 
 
 @router.get("/api/traces", response_model=Page[Trace])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from textual.content import Content
 
-from troth.agent.trace import stored_events
+from troth.agent.trace import seconds_into, stored_events
 from troth.base.text import one_line, plural
 from troth.frontends.cli.trace import event_detail
 from troth.frontends.tui.logbook import Line
@@ -61,7 +61,7 @@ class Traces(Panel):
             [
                 plain(f"troth trace show {value.id}" + f" has {left:,} earlier events" * (left > 0), MUTED),
                 *(
-                    plain(f"{event['at'] - value.started_at:6.2f}s ", MUTED)
+                    plain(f"{seconds_into(value, event):6.2f}s ", MUTED)
                     + plain(f"{event['type']} ", ACCENT)
                     + plain(event_detail(event))
                     for event in events[-_EVENTS_SHOWN:]

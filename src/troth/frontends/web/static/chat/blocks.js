@@ -28,17 +28,17 @@ export function callBlock(tool, given) {
   return element;
 }
 
-export function recalledBlock({ ids, trace }, bank) {
+export function recalledBlock({ ids, recall: id }, bank) {
   function reasons() {
     const element = h(".stack");
-    load(element, () => api.get(path`/api/recalls/${trace}`, { bank }), (recall) => {
+    load(element, () => api.get(path`/api/recalls/${id}`, { bank }), (recall) => {
       const given = recall.ranks.filter((rank) => ids.includes(rank.item.id));
       return given.length ? [rankList(given, bank), searchedFor(recall)] : note("They have been forgotten since.");
     });
     return element;
   }
   return fold([icon("memory"), `Recalled ${plural(ids.length, "memory", "memories")}`],
-    () => (trace ? reasons() : note("At level student, no record of a recall is kept.")), { class: "recalled" });
+    () => (id ? reasons() : note("At level student, no record of a recall is kept.")), { class: "recalled" });
 }
 
 /** A card while it waits, and one line after. Its `check()` asks the server which it is. */

@@ -38,7 +38,7 @@ export class Transcript {
   async showLearnt(session) {
     const { items } = await api.get("/api/memory", { session, bank: this.chat.bank, limit: 200 });
     const turns = [...this.turns.values()];
-    const turnOf = (item) => turns.findLast((turn) => turn.startedAt <= Date.parse(item.learnt_at) / 1000 + 0.001);
+    const turnOf = (item) => turns.findLast((turn) => turn.startedAt <= Date.parse(item.learnt_at) + 1);
     const learnt = items.reverse().map((item) => ({ item, turn: turnOf(item) }));
     for (const turn of turns) {
       const own = learnt.filter((each) => each.turn === turn).map((each) => each.item);

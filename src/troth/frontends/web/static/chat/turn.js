@@ -31,7 +31,7 @@ export class Turn {
 
   on_turn_started({ text, at }) {
     fill(this.asked, said(text));
-    this.startedAt = at;
+    this.startedAt = Date.parse(at);
     this.state = "running";
   }
 

@@ -30,19 +30,18 @@ export function duration(seconds) {
   return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
 
-/** `at` is in seconds since the epoch, or in ISO 8601. */
-const dateOf = (at) => new Date(typeof at === "number" ? at * 1000 : at);
+export const secondsBetween = (from, to) => (new Date(to) - new Date(from)) / 1000;
 
 export const moment = (at, hasWeekday) =>
-  dateOf(at).toLocaleString(undefined, { weekday: hasWeekday ? "short" : undefined, year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+  new Date(at).toLocaleString(undefined, { weekday: hasWeekday ? "short" : undefined, year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 
 function fromNow(at) {
-  const seconds = (dateOf(at) - Date.now()) / 1000;
+  const seconds = (new Date(at) - Date.now()) / 1000;
   const [unit, size] = STEPS.find(([, each]) => Math.abs(seconds) >= each) ?? [];
   return unit ? RELATIVE.format(Math.round(seconds / size), unit) : seconds > 2 ? "in a moment" : "just now";
 }
 
-export const when = (at) => h("time", { datetime: dateOf(at).toISOString(), title: moment(at), "data-relative": true }, fromNow(at));
+export const when = (at) => h("time", { datetime: new Date(at).toISOString(), title: moment(at), "data-relative": true }, fromNow(at));
 
 setInterval(() => {
   for (const time of document.querySelectorAll("time[data-relative]")) time.textContent = fromNow(time.dateTime);

@@ -11,7 +11,7 @@ const LEVELS = {
 };
 const NAMES = Object.keys(LEVELS);
 
-export function levelCard(record, inForce, onChange) {
+export function levelCard(record, onChange) {
   async function set(level) {
     await api.patch("/api/config", { level });
     await onChange();
@@ -21,10 +21,10 @@ export function levelCard(record, inForce, onChange) {
       h("small.muted", `${record.streak} of the ${record.needed} verified changes in a row that earn ${record.next_level}`),
       h("progress", { max: record.needed, value: record.streak }));
   return h(".card.stack",
-    h(".row", h("strong.level-name.grow", record.level), button("Change level", () => choose(record.level, set), { "data-key": "level" })),
-    h(".ladder", NAMES.map((_, at) => h("i", { class: at <= NAMES.indexOf(record.level) && "reached" }))),
-    h("p.muted", `Without asking, troth ${unasked(record.level)}.`),
-    inForce !== record.level && h("p.note.warn", withCode(`This server runs at ${inForce}, which \`--level\` or \`TROTH_LEVEL\` set.`)),
+    h(".row", h("strong.level-name.grow", record.saved_level), button("Change level", () => choose(record.saved_level, set), { "data-key": "level" })),
+    h(".ladder", NAMES.map((_, at) => h("i", { class: at <= NAMES.indexOf(record.saved_level) && "reached" }))),
+    h("p.muted", `Without asking, troth ${unasked(record.saved_level)}.`),
+    record.level !== record.saved_level && h("p.note.warn", withCode(`This server runs at ${record.level}, which \`--level\` or \`TROTH_LEVEL\` set.`)),
     record.proposed && h(".note.good.row",
       h("span.grow", `${record.streak} changes in a row were verified, which earns ${record.next_level}.`),
       button("Accept", () => set(record.next_level), { kind: "small" })),

@@ -15,8 +15,7 @@ export default function (element, { signal }) {
       h(".stack", section("Waiting for you", approvals), section("Running now", runs)),
       h(".stack", section("Level", level), section("Always allowed", grants))));
   const reloadRuns = load(runs, fetchRuns, (found) => runList(found, reloadRuns));
-  const reloadLevel = load(level, () => Promise.all([api.get("/api/trust"), api.get("/api/config")]),
-    ([record, config]) => levelCard(record, config.level, reloadLevel));
+  const reloadLevel = load(level, () => api.get("/api/trust"), (record) => levelCard(record, reloadLevel));
   const reloadGrants = load(grants, () => api.all("/api/grants"), (found) => grantList(found, reloadGrants));
   const reloads = [showApprovals(approvals), reloadRuns, reloadLevel, reloadGrants];
   refreshOn([...TURN_EVENTS, "changed"], () => Promise.all(reloads.map((each) => each())), { signal, seconds: 3 });

@@ -36,7 +36,7 @@ function runRow(run, act) {
   }
   const controls = run.kind === "turn"
     ? [
-      run.state === "paused"
+      run.status === "paused"
         ? small("Resume", () => act(`${address}/resume`), "play", "hold")
         : small("Pause", () => act(`${address}/pause`), "pause", "hold"),
       small("Correct", correct, "edit"),
@@ -48,6 +48,6 @@ function runRow(run, act) {
   return h("li.entry",
     h(".grow",
       h("a.title.clamp", { href: path`#/chat/${run.session}` }, run.text || run.session),
-      h(".meta", statusBadge(run.state), h("span", run.kind === "turn" ? "A turn" : "A command", ", begun ", when(run.started_at)))),
+      h(".meta", statusBadge(run.status), h("span", run.kind === "turn" ? "A turn" : "A command", ", begun ", when(run.started_at)))),
     h(".row", controls));
 }

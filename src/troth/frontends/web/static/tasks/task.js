@@ -4,7 +4,7 @@ import { fill, h } from "../lib/dom.js";
 import { announceChange } from "../lib/live.js";
 import { markdown } from "../lib/markdown.js";
 import { statusBadge } from "../lib/status.js";
-import { duration, moment, plural, visible, when } from "../lib/text.js";
+import { duration, moment, plural, secondsBetween, visible, when } from "../lib/text.js";
 import { backLink, button, dialog, empty, facts, load, loadList, pageHead, section, toast, withCode } from "../lib/ui.js";
 
 const CAUSES = { schedule: "On schedule", catch_up: "Caught up", manual: "By hand", webhook: "By its webhook" };
@@ -54,7 +54,7 @@ const runRow = (run) => h("li.stack.run",
   h(".meta",
     statusBadge(run.status), h("span", moment(run.due_at)), h("span", CAUSES[run.cause]),
     run.missed > 1 && h("span", `For ${plural(run.missed, "missed time")}`),
-    run.started_at && run.ended_at && h("span", duration(run.ended_at - run.started_at)),
+    run.started_at && run.ended_at && h("span", duration(secondsBetween(run.started_at, run.ended_at))),
     run.started_at && h("a", { href: path`#/chat/${run.id}` }, run.status === "waiting" ? "Answer it" : "Its steps")),
   run.note && h("p.muted", withCode(run.note)),
   run.text && (run.status === "replied" ? markdown(run.text) : h("p.as-typed", visible(run.text))));

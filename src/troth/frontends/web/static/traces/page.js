@@ -29,7 +29,7 @@ export default function (element, { id, signal }) {
 /** The store cannot tell a turn that runs from one that was cut off. */
 function asItStands(trace, runs) {
   const run = trace.status === "unfinished" && runs.find((each) => each.kind === "turn" && each.trace === trace.id);
-  return run ? { ...trace, status: run.state } : trace;
+  return run ? { ...trace, status: run.status } : trace;
 }
 
 function traceList(traces) {

@@ -1,7 +1,7 @@
 // A turn's events as spans of time. The wait for an answer is left out, since it would dwarf the rest.
 import { callDetails, gist, output } from "../lib/calls.js";
 import { resultBadge, statusBadge } from "../lib/status.js";
-import { dollars, duration, number, percent, plural, visible, words } from "../lib/text.js";
+import { dollars, duration, number, percent, plural, secondsBetween, visible, words } from "../lib/text.js";
 import { facts } from "../lib/ui.js";
 import { previewOf } from "../oversight/approval.js";
 
@@ -11,11 +11,11 @@ const ENDINGS = new Set(["approval_requested", "turn_failed"]);
 export function spansOf(events) {
   const spans = [];
   const open = new Map();
-  let [origin, last] = [events[0]?.at, null];
+  let [skipped, last] = [0, null];
   for (const event of events) {
-    const waited = event.type === "turn_resumed" && last ? event.at - last.at : 0;
-    origin += waited;
-    const now = event.at - origin;
+    const waited = event.type === "turn_resumed" && last ? secondsBetween(last.at, event.at) : 0;
+    skipped += waited;
+    const now = secondsBetween(events[0].at, event.at) - skipped;
     const started = event.type === "tool_call_result" && open.get(event.call);
     const span = Object.assign(started || { from: Math.max(0, now - (event.seconds ?? 0)) }, describe(event, started, waited), { to: now });
     if (event.type === "tool_call_started") open.set(event.call, span);

@@ -17,7 +17,7 @@ export default function (element, { query, signal }) {
   const get = () => Promise.all([
     api.get("/api/costs", { by: "day", days, limit: 500 }),
     api.get("/api/costs", { by: "model", days }),
-    api.get("/api/trust/days", { days }),
+    api.get("/api/trust/days", { days, limit: 500 }),
   ]);
   fill(element,
     pageHead("Usage", "What the models cost, how much of each prompt was reused, and how troth's work held up."),
