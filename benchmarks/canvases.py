@@ -74,6 +74,7 @@ SHAPES = (
     Shape("=SUM(B{above},A{row})", lambda first: first + FORMULAS - 1),
     Shape("=SUM($A$1:A{row})", lambda first: first + FORMULAS - 1),
     Shape("=SUM(A{above}:B{above})", lambda first: 2 * first + FORMULAS - 2),
+    Shape("=MAX(B{above},A{row})+1", lambda first: first + FORMULAS - 1),
 )
 
 

@@ -23,7 +23,7 @@ _TIME = re.compile(r"[0-9]{2}:[0-9]{2}(?::[0-9]{2})?")
 def place_of(name: str) -> tuple[int, int]:
     """Its row and its column, from 1."""
     if found := _NAME.fullmatch(name):
-        row, column = int(found[2]), _column_number(found[1])
+        row, column = int(found[2]), column_number(found[1])
         if row <= limits.SHEET_ROWS and column <= limits.SHEET_COLUMNS:
             return row, column
     last = cell_name(limits.SHEET_ROWS, limits.SHEET_COLUMNS)
@@ -40,8 +40,8 @@ def column_name(column: int) -> str:
 
 
 @cache
-def _column_number(letters: str) -> int:
-    return 26 * _column_number(letters[:-1]) + ord(letters[-1].upper()) - 64 if letters else 0
+def column_number(letters: str) -> int:
+    return 26 * column_number(letters[:-1]) + ord(letters[-1].upper()) - 64 if letters else 0
 
 
 def is_formula(typed: str) -> bool:

@@ -4,6 +4,7 @@ import re
 import signal
 import sys
 from collections import defaultdict
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -14,7 +15,7 @@ from troth.base import limits
 from troth.canvases.canvas import differences
 from troth.canvases.sheets.cells import as_typed, cell_name, is_formula, place_of, value_of
 from troth.canvases.sheets.children import next_request, reply
-from troth.canvases.sheets.rewording import for_engine
+from troth.canvases.sheets.rewording import TOTALS, chained_columns, with_values
 from troth.documents.confinement import confine
 
 _SHEET = "Sheet1"
@@ -22,7 +23,7 @@ _SHEETS_KEPT = 4
 _IDLE_SECONDS = 300
 _EDITS_IN_PLACE = 200  # more are quicker to load afresh
 _MAY_SPILL = re.compile("[:{(#]")  # arithmetic on single cells cannot
-_ONE_TOTAL = re.compile(r"=(?:SUM|AVERAGE|MIN|MAX|COUNT)\([^()]*\)", re.IGNORECASE)  # nor can this
+_ONE_TOTAL = re.compile(rf"=(?:{'|'.join(TOTALS)})\([^()]*\)", re.IGNORECASE)  # nor can this
 _ERRORS = {"Div": "#DIV/0!", "Name": "#NAME?", "Na": "#N/A", "NImpl": "#NAME?"}
 
 
@@ -54,6 +55,7 @@ class _Sheet:
         for name, typed in cells.items():
             row, column = place_of(name)
             columns[column][row] = typed
+        self._chained = chained_columns(columns)
         for column, rows in columns.items():
             self._load(column, rows)
 
@@ -113,7 +115,8 @@ class _Sheet:
                 self._book.set_values_batch(_SHEET, first, column, [[value_of(typed)] for typed in run])
                 continue
             try:
-                self._book.set_formulas_batch(_SHEET, first, column, [[for_engine(typed)] for typed in run])
+                formulas = map(with_values, run) if column in self._chained else run
+                self._book.set_formulas_batch(_SHEET, first, column, [[each] for each in formulas])
                 self._formulas |= {
                     cell_name(row, column): (row, column) for row in range(first, first + len(run))
                 }
@@ -128,12 +131,14 @@ class _Sheet:
         if typed is None or not is_formula(typed):
             self._book.set_value(_SHEET, row, column, typed and value_of(typed))
             return
-        try:
-            self._book.set_formula(_SHEET, row, column, for_engine(typed))
-            self._formulas[name] = row, column
-        except Exception:  # the engine has no one type for a formula that it cannot parse
-            self._book.set_formula(_SHEET, row, column, "=#VALUE!")
-            self._unreadable.add(name)
+        # Reworded, it may be too long or too deep for the parser.
+        for formula in (with_values(typed), typed) if column in self._chained else (typed,):
+            with suppress(Exception):  # the engine has no one type for a formula that it cannot parse
+                self._book.set_formula(_SHEET, row, column, formula)
+                self._formulas[name] = row, column
+                return
+        self._book.set_formula(_SHEET, row, column, "=#VALUE!")
+        self._unreadable.add(name)
 
     def _spill(self, row: int, column: int, most: int) -> dict[str, str]:
         role = self._book.inspect_cell(f"{_SHEET}!{cell_name(row, column)}").cell.spill
