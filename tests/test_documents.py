@@ -138,6 +138,31 @@ def test_pdf_comments_and_links_are_kept(read):
     assert body(result) == "[page 1]\nPrice\n[comment: Too high]\n[link: http://a.example]"
 
 
+@pytest.mark.parametrize(
+    ("seen", "meant"),
+    [
+        ("FE 15.50 DC BA", "אב גד 15.50 הו"),
+        (".FEDCBA new york \\(DC\\) BA", "אב (גד) new york אבגדהו."),
+        ("the word is DC BA here", "the word is אב גד here"),
+    ],
+)
+def test_right_to_left_text_in_a_pdf_is_in_the_order_of_reading(read, seen, meant):
+    hebrew = "begincmap 1 beginbfrange <41> <46> <05D0> endbfrange endcmap"  # for A to F
+    keys = "/Resources <</Font <</F <</Subtype /Type1 /BaseFont /Courier /ToUnicode 4 0 R>> >> >>"
+    letters = re.findall(r"\\?.", seen)
+    one_by_one = "".join(written(each, 72 + 6 * at) for at, each in enumerate(letters) if each != " ")
+    one_by_one += written("end", y=600)  # or PDFium takes the page for vertical writing
+    (result,) = read({"a.pdf": pdf(written(seen), one_by_one, page_keys=keys, forms=[hebrew])})
+    assert body(result) == f"[page 1]\n{meant}\n[page 2]\n{meant}\nend"
+
+
+def test_an_outlook_message_with_no_internet_addresses_says_who_wrote_to_whom(read):
+    texts = {"0C1A": "Ana", "0C1F": "/O=ACME/CN=ANA.B", "0E04": "Bo; Cy", "1000": "See you."}
+    streams = {f"__substg1.0_{tag}001F": text.encode("utf-16-le") for tag, text in texts.items()}
+    (result,) = read({"a.msg": samples.compound(streams)})
+    assert body(result) == "From: Ana </O=ACME/CN=ANA.B>\nTo: Bo; Cy\nSee you."
+
+
 def test_word_keeps_what_changes_the_meaning(read):
     half = "<m:f><m:num><m:r><m:t>1</m:t></m:r></m:num><m:den><m:r><m:t>2</m:t></m:r></m:den></m:f>"
     ruby = "<w:ruby><w:rubyBase><w:r><w:t>東京</w:t></w:r></w:rubyBase></w:ruby>"

@@ -12,6 +12,7 @@ _SENDER_ADDRESSES, _RECIPIENT_ADDRESSES = ("5D01", "0C1F"), ("39FE", "3003")
 _RECIPIENT, _FILE_NAMES, _FILE = "3001", ("3707", "3704", "3001"), "3701"
 _SENT, _RECEIVED, _ROLE, _CODE_PAGE, _INTERNET_CODE_PAGE = 0x0039, 0x0E06, 0x0C15, 0x3FFD, 0x3FDE
 _ROLES = {2: "Cc", 3: "Bcc"}
+_NAMES_SHOWN = {"To": "0E04", "Cc": "0E03", "Bcc": "0E02"}
 
 
 class _Storage:
@@ -52,10 +53,15 @@ def read(compound: Any) -> Opened:
 
 
 def _message_text(message: _Storage, opened: Opened) -> str:
-    fields = {"From": [_person(message, _SENDER, _SENDER_ADDRESSES)]}
+    sender, address = _person(message, _SENDER, _SENDER_ADDRESSES), message.text(*_SENDER_ADDRESSES)
+    # Within an Exchange organization, the sender may have no other address than its path there.
+    fields = {"From": [f"{sender} <{address}>".strip() if address not in sender else sender]}
     for each in message.inner("__recip_"):
         role = _ROLES.get(each.numbers.get(_ROLE, 1), "To")
         fields.setdefault(role, []).append(_person(each, _RECIPIENT, _RECIPIENT_ADDRESSES))
+    for role, tag in _NAMES_SHOWN.items():
+        if not any(fields.get(role, ())):
+            fields[role] = [message.text(tag)]
     if 0 < (ticks := message.numbers.get(_SENT) or message.numbers.get(_RECEIVED, 0)) < 2**61:
         fields["Date"] = [f"{datetime(1601, 1, 1, tzinfo=UTC) + timedelta(seconds=ticks // 10**7)}"]
     fields["Subject"] = [message.text(_SUBJECT)]

@@ -5,9 +5,12 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import pypdfium2_raw as pdfium
+
+from troth.documents.formats.pdf_direction import RIGHT_TO_LEFT, Letter, in_reading_order
 
 LINE_HYPHEN = "\ufffe"  # PDFium's mark for a hyphen at the end of a line
 
@@ -44,18 +47,30 @@ def fragments_of(characters: Any) -> list[Fragment]:
             left, right, top, bottom = top, bottom, -right, -left
         return left, right, top, bottom
 
+    def letters(word: re.Match[str]) -> list[Letter]:
+        return [Letter(text[at], sum(edges(at)[:2]) / 2) for at in range(*word.span())]
+
     found: list[Fragment] = []
-    end = 0
+    starts: list[int] = []
+    end, has_both_directions = 0, RIGHT_TO_LEFT.search(text)
     for match in _WORD.finditer(text):
         first, last = edges(match.start()), edges(match.end() - 1)
         word = Fragment(match[0], min(first[0], last[0]), max(first[1], last[1]), first[2], first[3])
+        if has_both_directions:  # then a word's first and last letters need not be at its ends
+            lefts, rights, tops, bottoms = zip(*map(edges, range(*match.span())), strict=True)
+            word = Fragment(match[0], min(lefts), max(rights), min(tops), max(bottoms))
         if found and _goes_on(before := found[-1], word, "\n" in text[end : match.start()]):
             left, right = min(before.left, word.left), max(before.right, word.right)
             tallest = before if before.height >= word.height else word
             found[-1] = Fragment(f"{before.text} {word.text}", left, right, tallest.top, tallest.bottom)
         else:
             found.append(word)
+            starts.append(match.start())
         end = match.end()
+    for at, span in enumerate(pairwise([*starts, end]) if has_both_directions else ()):
+        if found[at].height and RIGHT_TO_LEFT.search(found[at].text):
+            words = [letters(each) for each in _WORD.finditer(text, *span)]
+            found[at] = found[at]._replace(text=in_reading_order(words))
     return [each._replace(text=_plain(each.text)) if not each.text.isascii() else each for each in found]
 
 
