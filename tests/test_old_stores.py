@@ -1,4 +1,4 @@
-"""What an earlier troth stored keeps opening. released_rows.json was written by the first release."""
+"""What an earlier troth stored keeps opening. released_rows.json lets a store be made at each step."""
 
 import hashlib
 import json
@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 from faults import listed, run
+from releases import RELEASES, answers_of, unpack_state
+from scripted import call
 
 from troth import Agent, Memory
 from troth.base.settings import load_settings
@@ -15,8 +17,12 @@ from troth.store.copying.rows import count_on_from
 from troth.store.database import Database
 from troth.store.migrations import MIGRATIONS, SNAPSHOT_MIGRATIONS
 
-RELEASED_STEPS = 9
+RELEASED_STEPS = 10
 ROWS = Path(__file__).with_name("released_rows.json").read_text()
+# Wording, and what depends on the clock or the machine.
+MAY_DIFFER = {"schedule", "next_times", "folder", "token"}
+
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 
 
 @pytest.fixture
@@ -43,7 +49,7 @@ def store_at(steps, work):
 
 @pytest.mark.parametrize(
     ("steps", "digest"),
-    [(MIGRATIONS[:RELEASED_STEPS], "2749a29cbd5e52b1"), (SNAPSHOT_MIGRATIONS[:1], "25d60363b17517af")],
+    [(MIGRATIONS[:RELEASED_STEPS], "6ee626754a584136"), (SNAPSHOT_MIGRATIONS[:1], "25d60363b17517af")],
     ids=["store", "snapshots"],
 )
 def test_a_released_step_is_never_edited(steps, digest):
@@ -77,3 +83,51 @@ def test_what_the_first_release_stored_can_be_worked_with(model, work):
     assert Agent(session="notes").run("What does the note say?").text == "It says so."
     assert "I wrote the note." in [message["content"] for message in model.requests[-1]["messages"]]
     assert "intact" in run("trust", "verify").stdout
+
+
+def as_much_as(then, now):
+    """`now`, without the fields that have been added since."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        kept = (name for name in then if name in now)
+        return {
+            name: then[name] if name in MAY_DIFFER else as_much_as(then[name], now[name]) for name in kept
+        }
+    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        return list(map(as_much_as, then, now))
+    return now
+
+
+def check_what_was_kept(release, model):
+    assert "intact" in run("trust", "verify").stdout
+    for words, then in answers_of(release).items():
+        now = listed(*words.split())
+        if words == "trust workspaces":  # the folder is not on this machine
+            now = [each | {"status": "trusted"} for each in now]
+        assert as_much_as(then, now) == then, words
+    assert "300" in run("canvas", "show", listed("canvas", "list")[0]["id"]).stdout
+    with Memory() as memory:
+        assert memory.recall("Who keeps bees?")[0].text == "Ana keeps bees in Lyon."
+    model.will(call("write_file", path="list.txt", content="eggs"))
+    assert Agent(".", session="notes").run("Start a list.").status == "waiting"  # by the stored rule
+    assert "I wrote the note." in [message["content"] for message in model.requests[-1]["messages"]]
+
+
+@pytest.mark.sqlite_only
+@each_release
+def test_a_releases_state_folder_answers_as_it_did(release, model):
+    unpack_state(release)
+    check_what_was_kept(release, model)
+
+
+@pytest.mark.both_stores
+@each_release
+def test_a_releases_backup_is_restored(release, model):
+    assert run("restore", release / "backup.zip").exit_code == 0
+    check_what_was_kept(release, model)
+
+
+@each_release
+def test_a_releases_export_is_imported_without_loss(release, memory):
+    assert memory.import_from(release / "export.jsonl", confirm=True).problems == []
+    then = list(map(json.loads, (release / "export.jsonl").read_text("utf-8").splitlines()))
+    assert as_much_as(then, list(map(json.loads, "".join(memory.export()).splitlines()))) == then

@@ -31,10 +31,6 @@ class ImportReport(msgspec.Struct):
     unconfirmed: int = 0  # confirmed in an export, and evidence here
     problems: list[str] = []
 
-    @property
-    def left_out(self) -> int:
-        return len(self.problems)
-
 
 class Import:
     def __init__(self, bank: Bank, confirm: bool, extract: bool) -> None:

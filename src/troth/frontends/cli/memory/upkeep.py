@@ -47,16 +47,9 @@ def import_memories(
 def show_import(report: "ImportReport") -> None:
     for problem in report.problems:
         tell(f"Left out: {problem}", "yellow")
-    counts = (
-        f"{getattr(report, name):,} {name}"
-        for name in ("added", "updated", "unchanged", "removed", "left_out")
-    )
-    tell(
-        ", ".join(
-            count.replace("_", " ") for count in counts if not count.startswith("0 ") or "added" in count
-        )
-        + "."
-    )
+    counts = {name: getattr(report, name) for name in ("added", "updated", "unchanged", "removed")}
+    counts["left out"] = len(report.problems)
+    tell(", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "added") + ".")
     if report.unconfirmed:
         tell(f"{report.unconfirmed:,} had been confirmed, and came in as evidence. --confirm restores that.")
 

@@ -68,7 +68,7 @@ class NewCanvas(Given):
     is_copy: bool = Field(False, description="Others may have written its text, which then taints a reader.")
 
 
-class Edit(Given):
+class CanvasEdit(Given):
     base: Number = Field(description="The version that the edit began from.")
     changes: Typed = Field(description="New values of parts, or of `title`. null removes a part.")
     was: dict[Label, str] = Field({}, description="Texts that began from something other than `base` has.")
@@ -132,7 +132,7 @@ def get_canvas_text(
 
 
 @router.patch("/api/canvases/{id}", response_model=Whole, responses=COLLIDES)
-def edit_canvas(service: Served, key: Driver, id: Name, edit: Edit) -> Response:
+def edit_canvas(service: Served, key: Driver, id: Name, edit: CanvasEdit) -> Response:
     """Changes that others have made since `base` stay. If any collides with these, nothing is saved."""
     shelf, was = (
         Shelf(service.writer, key.banks),

@@ -126,7 +126,7 @@ class Search(Given):
     as_of: datetime | None = None
 
 
-class Edit(Given):
+class MemoryEdit(Given):
     text: Text | None = None
     kind: Kind | None = None
 
@@ -222,7 +222,7 @@ def vote(id: Name, body: Vote, _: Owner, memory: Bank) -> object:
 
 
 @router.patch("/api/memory/{id}", response_model=Item)
-def edit(id: Name, body: Edit, _: Owner, memory: Bank) -> object:
+def edit(id: Name, body: MemoryEdit, _: Owner, memory: Bank) -> object:
     return memory.edit(id, body.text, kind=body.kind)
 
 
