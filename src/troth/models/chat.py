@@ -152,10 +152,15 @@ class Completion(msgspec.Struct, kw_only=True):
     cut_off: bool = False
     unusable: str = ""  # what to tell the model when its output was neither a reply nor calls
 
+    def __post_init__(self) -> None:
+        for name in ("prompt_tokens", "cached_tokens", "written_tokens", "completion_tokens"):
+            if not 0 <= getattr(self, name) < 10**9:  # a server's nonsense would be billed and stored
+                setattr(self, name, 0)
 
-def plausible(count: int) -> int:
-    """A server's count of tokens, or 0 for an absurd one, which would be billed and stored."""
-    return count if 0 <= count < 10**9 else 0
+    def counted(self, prompt: int, cached: int, output: int) -> "Completion":
+        fields = msgspec.structs.asdict(self)  # in an older msgspec, `replace` skips __post_init__
+        fields.update(prompt_tokens=prompt, cached_tokens=cached, completion_tokens=output)
+        return Completion(**fields)
 
 
 class ChatModel(Protocol):

@@ -74,12 +74,8 @@ class LlamaServerModel(ServedModel):
             "n_predict": self._step_tokens(request),
         }
         last = await self._generate(prompt, options, step, emit)
-        return msgspec.structs.replace(
-            step.finish(cut_off=last.truncated or last.stop_type == "limit"),
-            prompt_tokens=last.timings.cache_n + last.timings.prompt_n,
-            cached_tokens=last.timings.cache_n,
-            completion_tokens=last.timings.predicted_n,
-        )
+        done, counts = step.finish(cut_off=last.truncated or last.stop_type == "limit"), last.timings
+        return done.counted(counts.cache_n + counts.prompt_n, counts.cache_n, counts.predicted_n)
 
     async def _generate(
         self, prompt: list[int], options: dict[str, Any], step: StepReader, emit: Emit

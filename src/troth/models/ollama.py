@@ -77,12 +77,8 @@ class OllamaModel(ServedModel):
                 last = chunk if chunk.done else last
         if last is None:
             raise self._server.cut_stream()
-        return msgspec.structs.replace(
-            step.finish(cut_off=last.done_reason == "length"),
-            prompt_tokens=last.prompt_eval_count,
-            cached_tokens=last.prompt_eval_cached_count or 0,
-            completion_tokens=last.eval_count,
-        )
+        done = step.finish(cut_off=last.done_reason == "length")
+        return done.counted(last.prompt_eval_count, last.prompt_eval_cached_count or 0, last.eval_count)
 
     def _defused(self, text: str) -> str:
         return self._control_token.sub(lambda token: token[0][0] + _BREAK + token[0][1:], text)

@@ -7,7 +7,7 @@ import msgspec
 
 from troth.base.errors import ModelError
 from troth.base.events import Emit
-from troth.models.chat import ChatRequest, Completion, plausible
+from troth.models.chat import ChatRequest, Completion
 from troth.models.steps import output_budget
 from troth.models.transport import Server, with_retries
 
@@ -31,11 +31,8 @@ class ServedModel(ABC):
                 f"{self.name} cannot be shown a picture here. Set vision_model or vision_model_url."
             )
         if request.is_aside:
-            done = await self._attempt(request, emit)
-        else:
-            done = await with_retries(lambda emit: self._attempt(request, emit), emit, self.has_fallback)
-        counts = ("prompt_tokens", "cached_tokens", "completion_tokens")
-        return msgspec.structs.replace(done, **{name: plausible(getattr(done, name)) for name in counts})
+            return await self._attempt(request, emit)
+        return await with_retries(lambda emit: self._attempt(request, emit), emit, self.has_fallback)
 
     async def close(self) -> None:
         await self._server.close()

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from troth.base.events import Emit
 from troth.base.text import well_formed
-from troth.models.chat import AssistantMessage, ChatRequest, Completion, ToolCall, ToolResult, plausible
+from troth.models.chat import AssistantMessage, ChatRequest, Completion, ToolCall, ToolResult
 from troth.models.repair import CUT_OFF
 from troth.models.text_calls import ProseStream, calls_in, is_quoted_from, split_markup, split_thinking
 
@@ -95,5 +95,4 @@ class Reply(ABC):
             self._say("\n\n")
 
     def _total(self) -> Usage:
-        pairs = zip(self._before_pause, self._usage, strict=True)
-        return Usage(*(earlier + plausible(count) for earlier, count in pairs))
+        return Usage(*map(sum, zip(self._before_pause, self._usage, strict=True)))
