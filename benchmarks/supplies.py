@@ -7,7 +7,8 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx2
@@ -16,6 +17,7 @@ from troth.base.settings import load_settings
 from troth.models.hub import repository_files
 from troth.models.managed.download import download
 from troth.models.managed.hardware import free_cores
+from troth.models.managed.launch import llama_server_tuning
 from troth.models.managed.runtimes import installed_runtime
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -32,11 +34,6 @@ NODE_SERVERS = {
     "mcp-server-filesystem": "@modelcontextprotocol/server-filesystem",
     "mcp-server-memory": "@modelcontextprotocol/server-memory",
 }
-# As troth starts its own.
-LLAMA_OPTIONS = (
-    "-c 8192 -np 1 -fa off --cache-ram 0 "
-    "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 3"
-)
 
 
 class Lacking(Exception):
@@ -94,20 +91,35 @@ class Supplies:
 
     def served(self, model: str) -> str:
         """The URL of a llama-server that lasts for this benchmark."""
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
-        command = [self.llama_server(), "-m", self.weights(model), "--slot-save-path", self.slots]
-        command += f"--port {port} -t {self._options.threads or free_cores()} {LLAMA_OPTIONS}".split()
-        log = self._servers.enter_context((self.scratch / f"{model}.log").open("w"))
-        server = self._servers.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
-        self._servers.callback(server.terminate)
-        url = f"http://127.0.0.1:{port}"
-        while server.poll() is None:
-            with suppress(httpx2.TransportError):
-                if httpx2.get(f"{url}/health", trust_env=False).is_success:
-                    return url
-            time.sleep(0.2)
-        raise subprocess.CalledProcessError(server.returncode, command)
+        program, log = self.llama_server(), self.scratch / f"{model}.log"
+        weights = self.weights(model)
+        tuning = llama_server_tuning(program, self._options.threads or free_cores(), context=8192)
+        return self._servers.enter_context(serving(program, weights, tuning, self.slots, log))
+
+
+@contextmanager
+def serving(program: Path, weights: str, tuning: list[str], slots: Path, log: Path) -> Iterator[str]:
+    """Gives the URL of a llama-server, once that has loaded its model."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    command = [str(program), "--model", weights, "--port", str(port), "--slot-save-path", str(slots), *tuning]
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
+        try:
+            while not _is_ready(url):
+                if server.poll() is not None:
+                    raise subprocess.CalledProcessError(server.returncode, command)
+                time.sleep(0.2)
+            yield url
+        finally:
+            server.terminate()
+
+
+def _is_ready(url: str) -> bool:
+    try:
+        return httpx2.get(f"{url}/health", trust_env=False).is_success
+    except httpx2.TransportError:
+        return False
 
 
 def _run(*command: str | os.PathLike[str]) -> str:

@@ -17,6 +17,9 @@ from troth.models.managed.catalogue import Entry
 from troth.models.managed.hardware import this_machine
 from troth.models.managed.runtimes import Runtime
 
+# Drafts come from the prompt, which every step copies from. Longer ones cost more than they save.
+DRAFT_TOKENS = 3
+
 _SAVED_PREFIXES = 4  # each takes a few hundred megabytes
 
 
@@ -42,22 +45,25 @@ def llama_server_command(plan: Plan) -> tuple[list[str], dict[str, str]]:
     for stale in sorted(slots.glob("*.bin"), key=lambda path: -path.stat().st_atime)[_SAVED_PREFIXES:]:
         stale.unlink()
     command = [str(plan.runtime.program), "--model", str(plan.weights), "--alias", plan.name]
-    command += ["--host", "127.0.0.1", "--port", str(plan.port), "--threads", str(plan.threads)]
-    command += ["--ctx-size", str(plan.context), "--parallel", "1", "--slot-save-path", str(slots)]
-    usage = subprocess.run(
-        [plan.runtime.program, "--help"], capture_output=True, text=True, errors="replace"
-    ).stdout
-    wanted = [
-        "--no-webui",
-        "--cache-ram 0",  # the saved prefix does this job, without a copy of every old prompt
-        f"--sleep-idle-seconds {plan.idle_seconds}",
-        # Drafts come from the prompt, which every step copies from. Longer ones cost more than they save.
-        "--spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 3 --spec-type ngram-simple",
-    ]
-    if _skips_flash_attention(plan) and "--flash-attn [on|off" in usage:
-        wanted.append("--flash-attn off")
-    command += [word for option in wanted if option.split()[0] in usage for word in option.split()]
+    command += ["--host", "127.0.0.1", "--port", str(plan.port), "--slot-save-path", str(slots)]
+    command += llama_server_tuning(plan.runtime.program, plan.threads, plan.context, plan.idle_seconds)
     return command, {"LLAMA_API_KEY": plan.api_key}
+
+
+def llama_server_tuning(
+    program: Path, threads: int, context: int, idle_seconds: int = 0, draft: int = DRAFT_TOKENS
+) -> list[str]:
+    """The options that decide its speed and memory, as far as this build has them. The benchmarks' too."""
+    usage = subprocess.run([program, "--help"], capture_output=True, text=True, errors="replace").stdout
+    wanted = {
+        "--no-webui": True,
+        "--cache-ram 0": True,  # the saved prefix does this job, without a copy of every old prompt
+        f"--sleep-idle-seconds {idle_seconds}": idle_seconds,
+        f"--spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m {draft} --spec-type ngram-simple": draft,
+        "--flash-attn off": _skips_flash_attention(context) and "--flash-attn [on|off" in usage,
+    }
+    options = [option for option, is_wanted in wanted.items() if is_wanted and option.split()[0] in usage]
+    return " ".join([f"--threads {threads} --ctx-size {context} --parallel 1", *options]).split()
 
 
 def ollama_command(plan: Plan) -> tuple[list[str], dict[str, str]]:
@@ -72,7 +78,7 @@ def ollama_command(plan: Plan) -> tuple[list[str], dict[str, str]]:
     }
     if plan.entry:  # from 0.30, Ollama would prefer the template in the weights to troth's
         variables["OLLAMA_GO_TEMPLATE"] = "1"
-    if _skips_flash_attention(plan):
+    if _skips_flash_attention(plan.context):
         variables["OLLAMA_FLASH_ATTENTION"] = "0"
     return [str(plan.runtime.program), "serve"], variables
 
@@ -105,9 +111,9 @@ def register_with_ollama(plan: Plan) -> None:
         )
 
 
-def _skips_flash_attention(plan: Plan) -> bool:
+def _skips_flash_attention(context: int) -> bool:
     """On a CPU it slows generation by about a quarter, but a long context needs the memory that it saves."""
-    return plan.context <= 8192 and not this_machine().has_gpu
+    return context <= 8192 and not this_machine().has_gpu
 
 
 def _chatml(entry: Entry) -> str:
