@@ -27,6 +27,7 @@ from troth.guests.reception import Reception
 from troth.memory.parts import Parts
 from troth.store.database import Database
 from troth.store.items import bank_number
+from troth.store.snapshots import SnapshotStore
 
 pytestmark = pytest.mark.sqlite_only
 needs_limits = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux has prlimit")
@@ -231,7 +232,10 @@ def test_damaged_snapshots_stop_changes_until_they_are_deleted(model, state, wor
     assert Agent().run("Go.").text == "Done."
 
 
-def test_undo_never_writes_a_damaged_copy(perform, state, work):
+@pytest.mark.parametrize(("room", "reads"), [(5, 1), (4, 2)])
+def test_undo_reads_a_copy_once_and_never_writes_a_damaged_one(
+    perform, state, work, monkeypatch, room, reads
+):
     for name in "ab":
         (work / name).write_text(f"old {name}")
     perform(*(call("edit_file", path=name, old="old", new="new") for name in "ab"))
@@ -239,7 +243,11 @@ def test_undo_never_writes_a_damaged_copy(perform, state, work):
         state / "snapshots.db",
         "UPDATE contents SET content = zeroblob(5) WHERE content = CAST('old a' AS BLOB)",
     )
+    found, content = [], SnapshotStore.content
+    monkeypatch.setattr(SnapshotStore, "content", lambda *asked: found.append(content(*asked)) or found[-1])
+    monkeypatch.setattr("troth.trust.snapshots.versions._HELD_BYTES", room)
     assert "Not undone: a" in run("undo").output
+    assert found.count(b"old b") == reads
     assert [(work / name).read_text() for name in "ab"] == ["new a", "old b"]
 
 
@@ -251,15 +259,20 @@ def test_a_damaged_task_queue_is_made_anew(model, state, tasks, start_worker):
     assert tasks.until(id, "replied")[0]["status"] == "replied"
 
 
-def test_doctor_checks_what_the_tools_need(model, state):
+def test_doctor_checks_what_the_tools_need(model, state, work):
+    (work / "serve").touch(0o755)
     (state / "config.toml").write_text(
         f"""browser = "/nowhere/chrome"
         search_provider = "brave"
         mcp.fine.command = "{sys.executable}"
         mcp.gone.command = "no-such-server"
+        mcp.placed = {{ command = "./serve", cwd = "{work}" }}
+        mcp.unplaced.command = "./serve"
+        mcp.lost = {{ command = "./serve", cwd = "{work}/nowhere" }}
         mcp.keyless = {{ url = "{model.url}", headers = {{ Authorization = "${{NO_SUCH_KEY}}" }} }}"""
     )
     model.will("OK.")
     failed = [each["detail"] for each in listed("doctor") if each["status"] == "failed"]
-    causes = ("/nowhere/chrome", "search_api_key", "no program no-such-server", "NO_SUCH_KEY")
+    causes = ("/nowhere/chrome", "search_api_key", "no-such-server is not on the PATH")
+    causes += ("unplaced/serve is no program", "nowhere, is not a folder", "NO_SUCH_KEY")
     assert all(cause in detail for cause, detail in zip(causes, failed, strict=True))

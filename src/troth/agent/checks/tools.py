@@ -1,13 +1,12 @@
 """Checks of what the tools need outside troth. Nothing is started or contacted."""
 
-import os
-import shutil
 from collections.abc import Iterator
 
 from troth.agent.checks.check import Check
 from troth.base.errors import ToolError, UsageError
 from troth.base.mcp_servers import McpServer, with_variables
 from troth.base.settings import Settings, mcp_servers
+from troth.tools.mcp.servers import located
 from troth.tools.sets.browser.programs import find_browser
 from troth.tools.sets.web.search import lacking_setting
 from troth.trust.workspace import Workspace
@@ -18,8 +17,8 @@ def tool_checks(settings: Settings) -> Iterator[Check]:
     yield _browser(settings, workspace)
     yield _search(settings)
     for name, server in mcp_servers(settings).items():
-        if problem := _problem_of(server, settings, workspace):
-            yield Check("mcp", "failed", f"{name}: {problem}.")
+        if problem := _problem_of(name, server, settings, workspace):
+            yield Check("mcp", "failed", f"{name}: {problem.removesuffix('.')}.")
         else:
             yield Check("mcp", "ok", f"{name} is set up. `troth mcp tools {name}` tries it.")
 
@@ -44,16 +43,11 @@ def _search(settings: Settings) -> Check:
     return Check("search", "ok", f"{provider} is set up")
 
 
-def _problem_of(server: McpServer, settings: Settings, workspace: Workspace) -> str | None:
+def _problem_of(name: str, server: McpServer, settings: Settings, workspace: Workspace) -> str | None:
     try:
         with_variables(server.env | server.headers, settings.home)
-    except UsageError as error:
+        if server.command:
+            located(name, server, settings.home, workspace.program)
+    except (ToolError, UsageError) as error:
         return str(error)
-    command, folder = map(os.path.expanduser, (server.command, server.cwd))
-    if folder and not os.path.isdir(folder):  # noqa: PTH112
-        return f"its cwd, {folder}, is not a folder. Correct it in {settings.config_file}"
-    if not command or (
-        shutil.which(os.path.join(folder, command)) if "/" in command else workspace.program(command)  # noqa: PTH118
-    ):
-        return None
-    return f"there is no program {command}. Install it, or give its whole path in {settings.config_file}"
+    return None

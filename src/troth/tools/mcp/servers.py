@@ -21,12 +21,13 @@ if TYPE_CHECKING:
     from troth.tools.mcp.connection import Connection
 
 T = TypeVar("T")
+FindProgram = Callable[[str], str | None]
 
 _CLOSING_SECONDS = 8
 
 
 class Servers:
-    def __init__(self, home: Path, find_program: Callable[[str], str | None] = shutil.which) -> None:
+    def __init__(self, home: Path, find_program: FindProgram = shutil.which) -> None:
         self._home, self._find_program = home, find_program
         self._thread: LoopThread | None = None
         self._connections: dict[str, Connection] = {}
@@ -83,14 +84,28 @@ class Servers:
 
         if server.url:
             return Connection(name, server, partial(over_http, name, server, self._home))
-        command = os.path.expanduser(server.command)  # noqa: PTH111 (Path.expanduser raises on "~name")
-        program = command if "/" in command else self._find_program(command)
-        if program is None:
-            raise ToolError(
-                f"The MCP server {name} did not start: {command} is not on the PATH, outside the workspace. "
-                "Install it, or give its whole path as the command."
-            )
-        # Not the workspace: `python -m` and `npx` would run code that a model can write there.
-        own = self._home / "mcp" / name
-        folder = Path(os.path.expanduser(server.cwd)) if server.cwd else private_folder(own)  # noqa: PTH111
+        try:
+            program, folder = located(name, server, self._home, self._find_program)
+        except ToolError as error:
+            raise ToolError(f"The MCP server {name} did not start: {error}") from error
+        if not server.cwd:
+            private_folder(folder)
         return Connection(name, server, partial(over_stdio, program, server, folder, self._home))
+
+
+def located(name: str, server: McpServer, home: Path, find_program: FindProgram) -> tuple[str, Path]:
+    """The program of a server that has a command, and the folder that it starts in."""
+    command, cwd = map(os.path.expanduser, (server.command, server.cwd))  # Path's raises on "~name"
+    if cwd and not os.path.isdir(cwd):  # noqa: PTH112
+        raise ToolError(f"its cwd, {cwd}, is not a folder. Correct it in config.toml.")
+    # Not the workspace: `python -m` and `npx` would run code that a model can write there.
+    folder = Path(cwd or home / "mcp" / name).absolute()
+    is_path = "/" in command
+    if program := shutil.which(str(folder / command)) if is_path else find_program(command):
+        return program, folder
+    missing = (
+        f"{folder / command} is no program"
+        if is_path
+        else f"{command} is not on the PATH, outside the workspace"
+    )
+    raise ToolError(f"{missing}. Install it, or give its whole path as the command in config.toml.")

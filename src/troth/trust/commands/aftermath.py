@@ -16,6 +16,7 @@ from troth.trust.policy import PathPolicy
 from troth.trust.risks import MASS_DELETION, mass_deletion
 from troth.trust.snapshots.journal import unified_diff
 from troth.trust.snapshots.versions import (
+    ReadOnce,
     apply,
     can_restore,
     folders_of,
@@ -72,14 +73,15 @@ def find_breach(
 
 def take_back(store: SnapshotStore, changes: Sequence[Change], spare_new: bool) -> list[str]:
     """What was written is renamed, not removed, if `spare_new` or it has no copy. Returns what is lost."""
+    copies = ReadOnce(store)
     with opened(folders_of(changes)):
         for path, before, after in changes:
-            is_replaced = after and not is_folder(after) and can_restore(store, before)
+            is_replaced = after and not is_folder(after) and can_restore(copies, before)
             if is_replaced and (spare_new or not can_restore(store, after)) and os.path.lexists(path):
                 names = (f"{path}{f'.{number}' * bool(number)}.troth-held" for number in count())
                 os.rename(path, next(name for name in names if not os.path.lexists(name)))
-    apply(store, reversed_changes(change for change in changes if can_restore(store, change.before)))
-    return [change.path for change in changes if not can_restore(store, change.before)]
+    apply(copies, reversed_changes(change for change in changes if can_restore(copies, change.before)))
+    return [change.path for change in changes if not can_restore(copies, change.before)]
 
 
 def summary(changes: Sequence[Change], workspace: Workspace) -> str:

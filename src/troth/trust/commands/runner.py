@@ -29,7 +29,14 @@ from troth.trust.gate import Gate
 from troth.trust.sandbox.git import is_known_to_git
 from troth.trust.sandbox.launching import Prepared, memory_cap, prepare
 from troth.trust.snapshots import undo
-from troth.trust.snapshots.versions import apply, can_restore, merged, reversed_changes, version_on_disk
+from troth.trust.snapshots.versions import (
+    ReadOnce,
+    apply,
+    can_restore,
+    merged,
+    reversed_changes,
+    version_on_disk,
+)
 from troth.trust.supervision import enrol
 from troth.trust.verification import verify_command
 
@@ -121,18 +128,17 @@ class Runner:
     def keep_held(self, call: str) -> str:
         """Make again the changes that were taken back, now that the user has allowed them."""
         held = self._store.changes(f"{self._session}/{call}")
+        copies = ReadOnce(self._store)
         for path, before, after in held:
             now = version_on_disk(path, before)
-            if (now != before and not (now and stat.S_ISDIR(now.mode))) or not can_restore(
-                self._store, after
-            ):
+            if (now != before and not (now and stat.S_ISDIR(now.mode))) or not can_restore(copies, after):
                 raise ToolError(
                     f"Not kept: {self._workspace.show(path)} has changed since, or was too large. Run "
                     "the command again."
                 )
         with self._background.own_change():
             self._store.record(self._workspace.folders[0], self._turn, undo.undoable(held, self._workspace))
-            apply(self._store, held)
+            apply(copies, held)
         self._store.drop_turns([f"{self._session}/{call}"])
         return aftermath.summary(held, self._workspace)
 

@@ -15,6 +15,7 @@ from troth.store.snapshots import Change, SnapshotStore, Version
 from troth.trust.snapshots.tree import Tree
 from troth.trust.snapshots.versions import (
     UNKEPT,
+    ReadOnce,
     apply,
     can_restore,
     digest,
@@ -133,8 +134,9 @@ def _undo(store: SnapshotStore, workspace: Workspace, turn: str, record: str, sk
             f"{', '.join(map(workspace.show, named[:10]))}. `troth undo --skip-edited` takes back the rest."
         )
     left = [(path, "it was edited since") for path in edited]
+    copies = ReadOnce(store)
     due, moved = _move_back(store, due)
-    lost = {change.path: change for change in due if not can_restore(store, change.before)}
+    lost = {change.path: change for change in due if not can_restore(copies, change.before)}
     left += [(path, "its earlier state was not kept") for path in lost]
     # As after gzip, a file that the turn wrote may now be the only copy.
     is_any_gone = any(is_deletion(change) for change in lost.values())
@@ -148,7 +150,7 @@ def _undo(store: SnapshotStore, workspace: Workspace, turn: str, record: str, sk
     due = [change for change in due if change.path not in lost and change.path not in spared]
     if not record.startswith(_UNDONE):
         _keep_for_redo(store, record.removeprefix(_BACKGROUND), turn, due)
-    staying = apply(store, reversed_changes(due))
+    staying = apply(copies, reversed_changes(due))
     explained = {top for path in (*staying, *dict(left)) for top in ancestors(path)}
     left += [
         (path, "it holds a repository, or files from elsewhere") for path in staying if path not in explained

@@ -13,6 +13,30 @@ from troth.store.snapshots import Change, SnapshotStore, Version
 
 UNKEPT = "?"  # starts the digest of what was not read
 
+_HELD_BYTES = 128 * limits.MIB
+
+
+class ReadOnce:
+    """The store's copies for one restore, which checks them all before it writes any.
+
+    What was checked is held for the writing. A copy that finds no room is read and checked again.
+    """
+
+    def __init__(self, store: SnapshotStore) -> None:
+        self._store, self._room = store, _HELD_BYTES
+        self._held: dict[str, bytes | None] = {}
+
+    def content(self, digest: str) -> bytes | None:
+        if digest in self._held:
+            return self._held[digest]
+        content = self._store.content(digest)
+        if (size := len(content or b"")) <= self._room:
+            self._held[digest], self._room = content, self._room - size
+        return content
+
+
+Copies = SnapshotStore | ReadOnce
+
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
@@ -52,10 +76,10 @@ def is_folder(version: Version | None) -> bool:
     return version is not None and stat.S_ISDIR(version.mode)
 
 
-def can_restore(store: SnapshotStore, version: Version | None) -> bool:
+def can_restore(copies: Copies, version: Version | None) -> bool:
     if version is None or (is_folder(version) and not version.digest):
         return True
-    return store.content(version.digest) is not None
+    return copies.content(version.digest) is not None
 
 
 def reversed_changes(changes: Iterable[Change]) -> list[Change]:
@@ -100,14 +124,14 @@ def folders_of(changes: Sequence[Change]) -> set[str]:
     }
 
 
-def apply(store: SnapshotStore, changes: Iterable[Change]) -> list[str]:
+def apply(copies: Copies, changes: Iterable[Change]) -> list[str]:
     """Give each path its "after". Returns the folders that stay, because they still hold something."""
     ordered = merged(changes)
     with opened(folders_of(ordered)) as modes:
         staying = [path for path, _, after in reversed(ordered) if not _clear_for(path, after)]
         for path, _, after in ordered:
             if after and path not in staying:
-                _write(store, path, after, durable=len(ordered) < 100)
+                _write(copies, path, after, durable=len(ordered) < 100)
                 modes |= {path: after.mode} if is_folder(after) and stat.S_IMODE(after.mode) else {}
     return staying
 
@@ -125,13 +149,13 @@ def _clear_for(path: str, wanted: Version | None) -> bool:
     return True
 
 
-def _write(store: SnapshotStore, path: str, version: Version, durable: bool) -> None:
+def _write(copies: Copies, path: str, version: Version, durable: bool) -> None:
     if not _is_reached_directly(path):
         raise OSError(f"a folder above {path} has become a link")
     os.makedirs(path if is_folder(version) else os.path.dirname(path), exist_ok=True)
     if is_folder(version):
         return
-    if (content := store.content(version.digest)) is None:
+    if (content := copies.content(version.digest)) is None:
         raise OSError(f"the earlier content of {path} was not kept")
     if stat.S_ISLNK(version.mode):
         os.symlink(os.fsdecode(content), path)
