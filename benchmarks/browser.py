@@ -3,7 +3,9 @@
 python benchmarks/browser.py FOLDER [--keep FOLDER]
 
 Each .html file under FOLDER is served on loopback, with its scripts and all other hosts blocked. A scripted
-model opens it and reads every part. A control is reachable if a reference in those results leads to it.
+model opens it and reads every part, and then every part with only_controls. A control is reached from a view
+if a target that the view shows, a reference or words, surely picks it or a link to the same address.
+"Every reference" is all parts again, with no link shortened or left out.
 """
 
 import argparse
@@ -15,6 +17,7 @@ import re
 import statistics
 import tempfile
 import threading
+from collections import Counter
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -26,11 +29,14 @@ from tokenizers import Tokenizer
 from troth import Agent
 from troth.base.errors import ToolError
 from troth.base.settings import load_settings
+from troth.tools.sets.browser import limits, views
 from troth.tools.sets.browser.aiming import place_of
-from troth.tools.sets.browser.controls import ROLES, References
+from troth.tools.sets.browser.brevity import shorten_links
+from troth.tools.sets.browser.controls import ROLES, Control, References
 from troth.tools.sets.browser.passwords import Passwords
 from troth.tools.sets.browser.programs import find_browser
 from troth.tools.sets.browser.tab import Tab
+from troth.tools.sets.browser.targets import resolve
 from troth.trust.workspace import Workspace
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -42,8 +48,12 @@ COLUMNS = (
     "only controls",
     "first call",
     "bare text",
+    "every reference",
     "controls",
-    "reached",
+    "reached from the text",
+    "reached from only controls",
+    "words",
+    "words shown",
 )
 
 
@@ -107,26 +117,43 @@ def results_for(url: str, server: str) -> tuple[list[str], list[str]]:
     return whole, all_parts(call("browser_read", only_controls=True), only_controls=True)
 
 
-async def reach(page: Page, *shown: str) -> tuple[int, int]:
-    """How many controls Playwright finds by role, and to how many of those a reference in each view leads."""
-    references = set.intersection(*(set(re.findall(r"\[(e\d+) ", view)) for view in shown))
-    await page.evaluate("window.reached = new Set(), 0")
-    for control in (await Tab(page, References(), Passwords(), lambda: None).snapshot()).controls:
-        if control.ref in references:
-            try:
-                place = await place_of(page, control)
-            except ToolError:
-                continue
-            # A click on a part of a link is a click on it, and a list's options are chosen through the list.
-            await place.evaluate(
-                "it => [it, it.closest('a, button'), ...it.options ?? []].forEach(each => reached.add(each))"
-            )
-    marks = [
-        mark
+def picked(view: str, controls: list[Control], references: References) -> set[str]:
+    """The destinations of what the view's targets pick."""
+    shown = set(re.findall(r"\[(e\d+) ", view))
+    in_words = {each.brief for each in controls if each.brief and each.brief in view}
+    found = (resolve(words, controls, references) for words in in_words)
+    by_words = {each.control.destination for each in found if each and each.match == "high"}
+    return by_words | {each.destination for each in controls if each.ref in shown}
+
+
+async def reach(page: Page, controls: list[Control], *picks: set[str]) -> tuple[int, ...]:
+    """How many controls Playwright finds by role, and how many of those each set of destinations has."""
+    await page.evaluate("window.destinations = new Map(), 0")
+    for control in controls:
+        try:
+            place = await place_of(page, control)
+        except ToolError:
+            continue
+        # A click on a part of a link is a click on it, and a list's options are chosen through the list.
+        await place.evaluate(
+            "(it, to) => [it, it.closest('a, button'), ...it.options ?? []]"
+            ".forEach(each => destinations.set(each, to))",
+            control.destination,
+        )
+    found = [
+        destination
         for role in sorted(ROLES)
-        for mark in await page.get_by_role(role).evaluate_all("all => all.map(each => reached.has(each))")
+        for destination in await page.get_by_role(role).evaluate_all(
+            "all => all.map(each => destinations.get(each))"
+        )
     ]
-    return len(marks), sum(marks)
+    return len(found), *(sum(each in pick for each in found) for pick in picks)
+
+
+def words_shown(text: str, view: str) -> tuple[int, int]:
+    """How many words the page's text has, and how many of them the view has as often."""
+    theirs, ours = (Counter(re.findall(r"[^\W\d_]{2,}", each.casefold())) for each in (text, view))
+    return theirs.total(), (theirs & ours).total()
 
 
 async def measure(folder: Path, server: str, tokenizer: Any, keep: Path | None) -> list[tuple]:
@@ -156,7 +183,13 @@ async def measure(folder: Path, server: str, tokenizer: Any, keep: Path | None) 
                 print(f"| {name} | shows nothing without its scripts |")
                 continue
             texts.append(" ".join((await page.inner_text("body")).split()))
-            rows.append((*map(tokens, texts), *await reach(page, shown, brief)))
+            snapshot = await Tab(page, references := References(), Passwords(), lambda: None).snapshot()
+            parts, title = views.parts_of(snapshot.lines, limits.PART_BYTES), shown.partition("\n")[0]
+            texts.append("\n".join(f"{title}\n{views.show_part(parts, n + 1)}" for n in range(len(parts))))
+            shorten_links(snapshot.controls, snapshot.url)
+            picks = [picked(view, snapshot.controls, references) for view in (shown, brief)]
+            reached = await reach(page, snapshot.controls, *picks)
+            rows.append((*map(tokens, texts), *reached, *words_shown(texts[5], shown)))
             print(f"| {name} |", *(f"{each:,} |" for each in rows[-1]), flush=True)
             if keep:
                 (keep / f"{file.stem}.txt").write_text(shown)
@@ -184,7 +217,7 @@ def main() -> None:
         print("| page |", *(f"{each} |" for each in COLUMNS), "\n|" + "---|" * (len(COLUMNS) + 1))
         rows = asyncio.run(measure(arguments.folder, url, tokenizer, arguments.keep))
     sums = [sum(column) for column in zip(*rows, strict=True)]
-    for ours in (2, 3, 4, 5):
+    for ours in (2, 3, 4, 5, 6):
         for theirs in (0, 1):
             ratios = [row[ours] / row[theirs] for row in rows]
             print(
@@ -192,7 +225,8 @@ def main() -> None:
                 f"{statistics.median(ratios):.3f}, worst {max(ratios):.3f}, "
                 f"{sum(ratio <= 1 / 3 for ratio in ratios)} of {len(rows)} pages at most 1/3"
             )
-    print(f"controls reached: {sums[7]:,} of {sums[6]:,}")
+    for part, whole in ((8, 7), (9, 7), (11, 10)):
+        print(f"{COLUMNS[part]}: {sums[part]:,} of {sums[whole]:,} {COLUMNS[whole]}")
 
 
 if __name__ == "__main__":

@@ -101,6 +101,53 @@ def test_a_long_page_comes_in_parts_and_can_be_searched(surfer, visit):
     assert "from 1 to 2" in surfer.do("read", part=3).text
 
 
+MANY_LINKS = "".join(f"<a href=/topic/{n}>Topic {n}</a> " for n in range(limits.LINKS_SHOWN_WHOLE))
+
+
+def test_among_many_links_one_has_a_reference_only_if_its_words_would_not_pick_it(surfer, web, visit):
+    edit = "<li>{0} <a href=#form onclick=\"this.after('Editing {0}')\">Edit</a>"
+    page = visit(
+        f"""<h1>Bees <a href=#bees>¶</a></h1>
+        <p>They make <a href=/honey>honey</a>.<sup><a href=#note-1>[1]</a></sup> Buy <a href=/honey>honey</a>.
+        <p><a href=/wax><svg width=9 height=9></svg></a> <a href=/wax>Wax</a>
+        <a href=/cart><svg width=9 height=9></svg></a>
+        <p><a href=/a>More</a> <a href=/b>More</a> <a href=/s>Save</a> <button>Save</button>
+        <a href=/e>e1 road</a> <a href=/q>"Hive"</a> <a href=/plain>Hive!</a>
+        <ul>{edit.format("Ana")}{edit.format("Bo")}</ul><p>{MANY_LINKS}<p id=note-1>A source."""
+    ).text
+    assert re.sub(r"\[e\d+ ", "[e ", page).splitlines()[1:7] == [
+        "# Bees",
+        "They make [honey]. [1] Buy [honey].",
+        "[Wax] [e link: cart]",
+        '[e More] [e More] [e Save] [e button: Save] [e e1 road] ["Hive"] [Hive!]',
+        "- Ana [e Edit]",
+        "- Bo [e Edit]",
+    ]
+    controls = surfer.do("read", only_controls=True).text
+    assert len(set(re.findall(r"\[e\d+ ", controls))) == 16 + limits.LINKS_SHOWN_WHOLE
+    assert reference(surfer.do("find", text="[honey]").text, "honey") == reference(controls, "honey")
+    assert "/#bees" in surfer.click(reference(controls, "¶")).text
+    assert "/#note-1" in surfer.click("[1]").text
+    assert "Editing Bo" in surfer.click(reference(page.splitlines()[6], "Edit")).text
+    web["/q"] = html("The quoted one.")
+    assert "The quoted one." in surfer.click('["Hive"]').text
+
+
+def test_the_text_has_the_lines_that_a_reader_sees(visit):
+    page = visit(
+        f"""<div style="display:grid"><div><pre style="margin:0 -9px">a = 1\nb = 2</pre></div></div>
+        <div style="width:90px"><a href=/>Bees</a><span>. Read on <span>1 May</span> 2031 at home</span>.
+        <span title="ctx_ver=Z39.88"></span></div>
+        <figure><img alt=Hive><figcaption><span>In May</span></figcaption></figure>
+        <fieldset><legend><span>Payment</span></legend><input aria-label=Card></fieldset>
+        <table><caption>Yield</caption><tr><td>Wax<td>3</table><a href=/><img alt="{"word " * 50}end"></a>"""
+    ).text
+    assert page.splitlines()[1:3] == ["a = 1", "b = 2"]
+    assert ("Bees]. Read on 1 May 2031 at home." in page, "ctx_ver" in page) == (True, False)
+    assert [page.count(caption) for caption in ("In May", "Payment", "Yield")] == [1, 1, 1]
+    assert (page.count("word") < 65, page.endswith("end")) == (True, True)
+
+
 def test_a_target_that_fits_twice_goes_back_to_the_model_and_then_to_the_user(surfer, visit):
     row = "<tr><td>{}<td><button onclick='this.closest(`tr`).remove()'>Delete</button>"
     page = visit(f"<table>{''.join(map(row.format, ['Ana', 'Bo', 'Cy']))}</table>").text

@@ -27,6 +27,7 @@ class Control:
     row: str = ""  # all of that row's text
     twins: list["Control"] = field(default_factory=list, repr=False)  # all like it with no handle, in order
     ref: str = ""
+    brief: str | None = None  # what stands for it in the page's text, where that is less than the whole
 
     def __str__(self) -> str:
         if self.role == "link":
@@ -48,6 +49,11 @@ class Control:
         name = one_line(self.name or self.label, 80)
         what = "field" if self.role in ("textbox", "searchbox", "spinbutton") else self.role
         return f'{what} "{name}"' if name else f"{what} {self.ref}"
+
+    @property
+    def destination(self) -> str:
+        """Links to one address do the same, as with a "Next" above a table and another below it."""
+        return self.url if self.url.startswith("http") else self.ref
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -73,6 +79,12 @@ class Line:
         """Not before the controls have their references."""
         return joined([str(piece) for piece in self.pieces])
 
+    @cached_property
+    def brief(self) -> str:
+        return joined(
+            [str(each) if isinstance(each, str) or each.brief is None else each.brief for each in self.pieces]
+        )
+
     @property
     def controls(self) -> list[Control]:
         return [piece for piece in self.pieces if isinstance(piece, Control)]
@@ -86,9 +98,13 @@ def joined(texts: list[str]) -> str:
     """The snapshot has dropped the spaces around each piece, and most but not all belong back."""
     whole = ""
     for text in filter(None, texts):
-        is_glued = not whole or whole[-1] in "(“" or (text[0] in ".,;:!?)”" and not text[1:2].isalnum())
-        whole += text if is_glued else f" {text}"
+        whole += text if not whole or whole[-1] in "(“" or goes_on(text) else f" {text}"
     return whole
+
+
+def goes_on(text: str) -> bool:
+    """It begins with punctuation that belongs to the words before."""
+    return text.startswith(tuple(".,;:!?)”")) and not text[1:2].isalnum()
 
 
 class References:

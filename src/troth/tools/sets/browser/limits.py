@@ -3,6 +3,7 @@
 from troth.base.limits import FETCH_SECONDS, MIB
 
 PART_BYTES = 8_000  # of a page, in one result; less where the model's window is small
+LINKS_SHOWN_WHOLE = 50  # with more, the text leaves out the references that words can stand for
 MATCHES_SHOWN = 20
 CANDIDATES_SHOWN = 8
 OPTIONS_SHOWN = 12

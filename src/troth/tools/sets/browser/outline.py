@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import pairwise
 from urllib.parse import urljoin
 
 from troth.base.text import one_line, well_formed
-from troth.tools.sets.browser.controls import CHECKABLE, FIELDS, ROLES, Control, Line
+from troth.tools.sets.browser.controls import CHECKABLE, FIELDS, ROLES, Control, Line, goes_on
 from troth.tools.sets.browser.passwords import Passwords
 from troth.tools.sets.browser.tree import (
     LONGEST_NAME,
@@ -13,9 +14,11 @@ from troth.tools.sets.browser.tree import (
     Kind,
     Node,
     acts_as_control,
+    has_no_area,
     is_only,
     is_small,
     nodes_in,
+    squeezed,
     text_of,
 )
 
@@ -23,9 +26,11 @@ _INLINE = {"code", "emphasis", "strong", "superscript", "subscript", "time", "ma
 _PROSE = {"paragraph", "heading", "term", "caption", *_INLINE}
 _SURROUNDINGS = {"navigation", "complementary", "contentinfo"}
 _ANNOUNCED = {"dialog", "alertdialog", "alert", "iframe"}
+_CAPTIONED = {"figure", "table", "group"}  # Playwright may keep a caption or legend only as their name
 _STATES = ("checked", "pressed", "selected", "expanded", "disabled", "required", "invalid")
 _SHORT_SURROUNDINGS = 12  # controls
 _LONGEST_ROW = 3_000
+_START_OF_A_TEXT = 60  # names a control whose text is too long for that, and so follows it
 
 
 def outline(tree: list[Node], url: str, kinds: Mapping[Box, Kind], passwords: Passwords) -> list[Line]:
@@ -38,6 +43,8 @@ def outline(tree: list[Node], url: str, kinds: Mapping[Box, Kind], passwords: Pa
 class _Writer:
     def __init__(self, kinds: Mapping[Box, Kind], passwords: Passwords) -> None:
         self._kinds, self._passwords = kinds, passwords
+        # Playwright may give a block of code the box of the element around it.
+        self._listings = {squeezed(text): text for _, text in kinds.values() if "\n" in text.strip()}
         self.dialogs: list[Line] = []
         self.surroundings: list[Line] = []
         self._lines = [Line()]
@@ -52,17 +59,21 @@ class _Writer:
         return lines
 
     def _content(self, node: Node, base: str, in_prose: bool) -> None:
-        if "children" not in node:
-            self._text(node.get("text") or node.get("name", ""))
-        for child in node.get("children", ()):
+        if "children" not in node:  # the name of an element that nobody sees is data for a program
+            is_unseen = node["role"] == "generic" and has_no_area(node)
+            self._text(node.get("text") or node.get("name", "") * (not is_unseen))
+        for child, following in pairwise([*node.get("children", ()), ""]):
             if isinstance(child, str):
                 self._text(child)
             else:
-                self._node(child, node, child.get("baseURI", base), in_prose)
+                in_sentence = isinstance(following, str) and goes_on(following)
+                self._node(child, node, child.get("baseURI", base), in_prose or in_sentence)
 
     def _node(self, node: Node, parent: Node, base: str, in_prose: bool) -> None:
         role, box = node["role"], node.get("box", {})
         kind, verbatim = self._kinds.get(tuple(box.values()), Kind())
+        if role == "generic" and not in_prose:
+            verbatim = verbatim or self._listings.get(squeezed(node.get("text", "")), "")
         if self._lines[-1].top is None:
             self._lines[-1].top = box.get("y")
         if role in ROLES or acts_as_control(node, kind):
@@ -94,6 +105,9 @@ class _Writer:
         elif lines and role in _ANNOUNCED:
             name = self._clean(node.get("name", "")) if "children" in node else ""
             lines[0].pieces.insert(0, f"({role.replace('iframe', 'frame')}{': ' * bool(name)}{name})")
+        elif role in _CAPTIONED and (caption := self._clean(node.get("name", ""))):
+            is_there = squeezed(caption) in squeezed("".join(line.words for line in lines))
+            lines[:0] = [] if is_there else [Line([caption])]
         return lines
 
     def _row(self, node: Node, base: str) -> list[Line]:
@@ -146,7 +160,8 @@ class _Writer:
                 holds_more = False
         else:
             control.role, control.kind = role if role in ROLES else "button", kind * (kind == "file")
-            control.name = name or ("" if holds_more else one_line(content, LONGEST_NAME))
+            longest = LONGEST_NAME if len(content) <= LONGEST_NAME else _START_OF_A_TEXT
+            control.name = name or ("" if holds_more else one_line(content, longest))
             control.label *= role in CHECKABLE
             if node.get("url", "") not in ("", "#", "#!"):  # those are left to a script
                 with suppress(ValueError):

@@ -5,6 +5,7 @@ from urllib.parse import urldefrag
 from troth.base.errors import ToolError
 from troth.base.text import one_line, plural
 from troth.tools.sets.browser import limits, views
+from troth.tools.sets.browser.brevity import shorten_links
 from troth.tools.sets.browser.controls import Line
 from troth.tools.sets.browser.snapshot import Snapshot
 from troth.tools.sets.browser.tab import Tab, question_of
@@ -24,7 +25,9 @@ class Report:
 
     async def part(self, number: int, only_controls: bool = False) -> Output:
         now = await self._window.tab.snapshot()
-        parts = views.parts_of(views.without_prose(now.lines) if only_controls else now.lines, self._size)
+        parts = (
+            views.parts_of(views.without_prose(now.lines), self._size) if only_controls else self._parts(now)
+        )
         return await self._showing(
             now, views.show_part(parts, number, ", only_controls=true" * only_controls)
         )
@@ -86,6 +89,7 @@ class Report:
         return views.show_part(parts, views.part_in_view(parts) if urldefrag(now.url).fragment else 1)
 
     def _parts(self, now: Snapshot) -> list[list[Line]]:
+        shorten_links(now.controls, now.url)
         return views.parts_of(now.lines, self._size)
 
     async def _showing(self, now: Snapshot, text: str, has_title: bool = True) -> Output:

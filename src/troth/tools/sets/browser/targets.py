@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable
+from string import whitespace
 from typing import NamedTuple
 
 from troth.base.errors import ToolError
@@ -11,7 +12,7 @@ from troth.tools.sets.browser import limits
 from troth.tools.sets.browser.controls import CHECKABLE, FIELDS, Control, References
 from troth.trust.effects import Match
 
-_REFERENCE = re.compile(r"""[\s"'\[#@]*(?:ref\W{1,2})?e(\d{1,9})(?![\w-])""")
+REFERENCE = re.compile(r"""[\s"'\[#@]*(?:ref\W{1,2})?e(\d{1,9})(?![\w-])""")
 _ROLE_WORDS = {
     "button": {"button"},
     "link": {"link"},
@@ -33,7 +34,7 @@ def resolve(target: str, controls: list[Control], references: References) -> Fou
     """None where the words fit no control."""
     if not target.strip():
         raise ToolError('target is empty. Give a reference such as "e7", or the words on the control.')
-    if reference := _REFERENCE.match(target):
+    if reference := REFERENCE.match(target):
         return _by_reference(int(reference[1]), controls, references)
     for fits in _tests(target):
         if candidates := _distinct([control for control in controls if fits(control)]):
@@ -42,6 +43,10 @@ def resolve(target: str, controls: list[Control], references: References) -> Fou
             doubt = f'"{one_line(target, 80)}" fits {len(candidates)} controls: {listed(candidates)}'
             return Found(candidates[0], "ambiguous", doubt)
     return None
+
+
+def bare(words: str) -> str:
+    return words.strip(whitespace + "\"'[]").casefold()
 
 
 def not_found(target: str, controls: list[Control], what: str) -> ToolError:
@@ -83,7 +88,7 @@ def _by_reference(number: int, controls: list[Control], references: References) 
 
 def _tests(target: str) -> list[Callable[[Control], bool]]:
     """From the surest way to fit, to the loosest."""
-    exact, words = target.strip().strip("\"'[]").strip(), _words(target)
+    exact, words = bare(target), _words(target)
     roles = {role for word in words for role in _ROLE_WORDS.get(word, ())}
     rest = [word for word in words if word not in _ROLE_WORDS and word != "the"]
 
@@ -100,7 +105,8 @@ def _tests(target: str) -> list[Callable[[Control], bool]]:
         return is_named and bool(others) and others <= set(_words(control.row))
 
     return [
-        lambda control: bool(exact) and control.name.casefold() == exact.casefold(),
+        lambda control: bool(exact) and control.name.casefold() == exact,
+        lambda control: bool(exact) and bare(control.name) == exact,
         lambda control: bool(words) and name(control) == words,
         lambda control: bool(rest) and is_of_role(control) and name(control) == rest,
         is_in_row,
@@ -115,8 +121,7 @@ def _words(text: str) -> list[str]:
 
 
 def _distinct(controls: list[Control]) -> list[Control]:
-    """Links to one address do the same, as with a "Next" above a table and another below it."""
     kept: dict[str, Control] = {}
     for control in controls:
-        kept.setdefault(control.url if control.url.startswith("http") else control.ref, control)
+        kept.setdefault(control.destination, control)
     return list(kept.values())

@@ -39,7 +39,15 @@ def acts_as_control(node: Node, kind: str) -> bool:
 
 def is_only(node: Node, text: str) -> bool:
     has_controls = any(each["role"] in ROLES for each in nodes_in(node))
-    return not has_controls and "".join(text_of(node).split()) == "".join(text.split())
+    return not has_controls and squeezed(text_of(node)) == squeezed(text)
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def has_no_area(node: Node) -> bool:
+    return "box" in node and not (node["box"]["width"] and node["box"]["height"])
 
 
 def is_small(box: Node, parent: Node) -> bool:

@@ -31,7 +31,7 @@ def parts_of(lines: list[Line], size: int) -> list[list[Line]]:
 def show_part(parts: list[list[Line]], number: int, arguments: str = "") -> str:
     if not 1 <= number <= len(parts):
         raise ToolError(f"The page has {plural(len(parts), 'part')}. Give a part from 1 to {len(parts)}.")
-    text = "\n".join(line.text for line in parts[number - 1]) or "The page shows nothing."
+    text = "\n".join(line.brief for line in parts[number - 1] if line.brief) or "The page shows nothing."
     if len(parts) == 1:
         return text
     way_on = f" browser_read(part={number + 1}{arguments}) goes on; browser_find searches all."
@@ -116,7 +116,7 @@ def _missing_from(these: list[Line], lines: list[Line]) -> list[Line]:
 
 
 def _bytes(line: Line) -> int:
-    return len(line.text.encode()) + 1
+    return len(line.brief.encode()) + 1
 
 
 def _fitted(line: Line, size: int) -> Iterator[Line]:
@@ -150,7 +150,7 @@ def _contents(parts: list[list[Line]]) -> str:
 
 def _searched(line: Line) -> str:
     options = (option for control in line.controls for option in control.options)
-    return "\n".join([line.words, line.text, *options]).casefold()
+    return "\n".join([line.words, line.text, line.brief, *options]).casefold()
 
 
 def _is_named(line: Line, phrase: str) -> bool:
