@@ -104,6 +104,21 @@ def test_a_model_that_cannot_be_downloaded_is_asked_for_once_and_fails_no_turn(
     assert len(site.received) == 2
 
 
+@pytest.mark.parametrize(
+    ("part", "has", "lacks"),
+    [("reranker", "tokenizer.json", "model.onnx"), ("embedder", "model.onnx", "tokenizer.json")],
+)
+def test_a_repository_without_a_needed_file_is_not_blamed_on_the_network(site, monkeypatch, part, has, lacks):
+    monkeypatch.setenv("HF_ENDPOINT", site.url)
+    site.routes["/api/models/some/model/tree/main"] = lambda _: Response([{"path": has, "oid": "0"}])
+    with Memory(**{part: "some/model"}) as memory:
+        fill(memory)
+        hits = memory.recall("car")
+    assert hits[0].text == "red car"
+    assert f"some/model has no {lacks}. Export it to ONNX" in hits.notes[0]
+    assert "network" not in hits.notes[0]
+
+
 @pytest.mark.parametrize("part", ["embedder", "reranker"])
 def test_a_folder_with_a_damaged_model_is_named_and_left_alone(work, part):
     for name in ("model.onnx", "tokenizer.json"):

@@ -154,7 +154,8 @@ def _download(name: str, folder: Path, emit: Emit) -> None:
         files |= repository_files(name, "onnx")
     weights = next((path for path in _WEIGHTS if path in files), None)
     if weights is None or _TOKENIZER not in files:
-        raise Unreachable(f"it has no model.onnx or no {_TOKENIZER}")
+        lacking = "model.onnx" if weights is None else _TOKENIZER
+        raise ModelError(f"{name} has no {lacking}. Export it to ONNX, and give that folder instead")
     emit(Notice(f"Downloading {name} ({gigabytes(files[weights].size)}) into {folder}."))
     for path in (_TOKENIZER, weights):
         download(files[path], folder / path, emit)
