@@ -35,6 +35,7 @@ from troth.tools.sets.browser.brevity import shorten_links
 from troth.tools.sets.browser.controls import ROLES, Control, References
 from troth.tools.sets.browser.passwords import Passwords
 from troth.tools.sets.browser.programs import find_browser
+from troth.tools.sets.browser.report import STILL_LOADING
 from troth.tools.sets.browser.tab import Tab
 from troth.tools.sets.browser.targets import resolve
 from troth.trust.workspace import Workspace
@@ -113,7 +114,10 @@ def results_for(url: str, server: str) -> tuple[list[str], list[str]]:
         parts = int((re.findall(r"\(Part 1 of (\d+)", first) or [1])[0])
         return [first, *(call("browser_read", part=number, **arguments) for number in range(2, parts + 1))]
 
-    whole = all_parts(call("browser_open", url=url))
+    first = call("browser_open", url=url)
+    while first.endswith(STILL_LOADING):
+        first = call("browser_read")
+    whole = all_parts(first)
     return whole, all_parts(call("browser_read", only_controls=True), only_controls=True)
 
 

@@ -148,6 +148,15 @@ def test_the_text_has_the_lines_that_a_reader_sees(visit):
     assert (page.count("word") < 65, page.endswith("end")) == (True, True)
 
 
+def test_a_page_that_is_shown_before_its_end_says_so(surfer, web, visit, held, eventually, monkeypatch):
+    monkeypatch.setattr(limits, "SETTLE_SECONDS", 0.3)
+    web["/slow.js"] = lambda _: Response(f"// {held()}", headers={"Content-Type": "text/javascript"})
+    first = visit("<p>Start</p><script src=/slow.js></script><p>End</p>").text
+    assert ("Start\nThe page is still loading" in first, "End" in first) == (True, False)
+    held.release.set()
+    eventually(lambda: surfer.do("read").text.endswith("Start\nEnd"))
+
+
 def test_a_target_that_fits_twice_goes_back_to_the_model_and_then_to_the_user(surfer, visit):
     row = "<tr><td>{}<td><button onclick='this.closest(`tr`).remove()'>Delete</button>"
     page = visit(f"<table>{''.join(map(row.format, ['Ana', 'Bo', 'Cy']))}</table>").text

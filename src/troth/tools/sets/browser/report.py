@@ -16,6 +16,7 @@ from troth.trust.provenance import Source
 
 _BESIDE_THE_PAGE = 900  # bytes, for the title, the notes and the list of parts
 _SMALLEST_PART = 600
+STILL_LOADING = "The page is still loading. browser_read may show more of it."
 
 
 class Report:
@@ -97,7 +98,13 @@ class Report:
         tab.shown = now
         title = f"Page: {one_line(now.title, 120) or '(no title)'} - {one_line(now.url, 300)}"
         heading = [title, self._tabs() * (len(window.tabs) > 1)] if has_title else []
-        lines = [*self.news(), *await window.finish_downloads(), *heading, text]
+        lines = [
+            *self.news(),
+            *await window.finish_downloads(),
+            *heading,
+            text,
+            STILL_LOADING * now.is_partial,
+        ]
         return Output("\n".join(filter(None, lines)), source=await self._source(tab, now))
 
     def _tabs(self) -> str:

@@ -27,6 +27,7 @@ class Snapshot:
     title: str
     lines: list[Line]
     focus: str = ""  # Playwright's reference
+    is_partial: bool = False  # the browser had not read the document to its end
 
     @property
     def controls(self) -> list[Control]:
@@ -40,13 +41,14 @@ async def take_snapshot(page: Page, document: int, passwords: Passwords) -> Snap
     if not await page.locator("body, frameset, :root:not(html)").count():  # Playwright would wait for one
         return Snapshot(document, page.url, "", [])
     await asyncio.gather(*(_wake(frame) for frame in page.frames[1:] if not frame.url))
+    is_partial = await page.evaluate("document.readyState") == "loading"
     # When this runs out, Playwright leaves out a frame that has not answered.
     tree = await page.aria_snapshot_json(mode="ai", boxes=True, timeout=limits.SNAPSHOT_SECONDS * 750)
     kinds: dict[Box, Kind] = {}
     await asyncio.gather(*(_read_kinds(frame, kinds, passwords) for frame in page.frames if frame.url))
     focused = [node.get("ref", "") for node in nodes_in({"children": tree}) if node.get("active")]
     lines = outline(tree, page.url, kinds, passwords)
-    return Snapshot(document, page.url, await page.title(), lines, (focused or [""])[-1])
+    return Snapshot(document, page.url, await page.title(), lines, (focused or [""])[-1], is_partial)
 
 
 async def _wake(frame: Frame) -> None:
