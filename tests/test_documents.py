@@ -163,6 +163,20 @@ def test_an_outlook_message_with_no_internet_addresses_says_who_wrote_to_whom(re
     assert body(result) == "From: Ana </O=ACME/CN=ANA.B>\nTo: Bo; Cy\nSee you."
 
 
+def test_plain_numbers_of_excel_95_are_not_dates(read):
+    def record(kind, content=b""):
+        return struct.pack("<HH", kind, len(content)) + content
+
+    def book(sheet_at):
+        formats = record(0x41E, b"\xa4\0\x07GENERAL") + record(0xE0, struct.pack("<HH12x", 0, 0xA4))
+        sheets = record(0x85, struct.pack("<IHB", sheet_at, 0, 1) + b"A")
+        return record(0x809, struct.pack("<HH4x", 0x500, 5)) + formats + sheets + record(0xA)
+
+    sheet = record(0x809, struct.pack("<HH4x", 0x500, 0x10)) + record(0x203, struct.pack("<6xd", 36))
+    (result,) = read({"a.xls": samples.compound({"Book": book(len(book(0))) + sheet + record(0xA)})})
+    assert body(result) == "[sheet A]\n| 36 |"
+
+
 def test_word_keeps_what_changes_the_meaning(read):
     half = "<m:f><m:num><m:r><m:t>1</m:t></m:r></m:num><m:den><m:r><m:t>2</m:t></m:r></m:den></m:f>"
     ruby = "<w:ruby><w:rubyBase><w:r><w:t>東京</w:t></w:r></w:rubyBase></w:ruby>"

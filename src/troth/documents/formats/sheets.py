@@ -1,6 +1,7 @@
 """Excel workbooks. calamine gives the values; what it leaves out is looked up beside it."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
@@ -14,10 +15,13 @@ from troth.documents.formats.packages import Package
 from troth.documents.formats.sheet_extras import Extras, binary_extras, package_extras, sheet_parts
 
 _BINARY_EXTRAS_BYTES = 2 << 20  # the second parser is slow on larger files
+# Excel 95's record for the plain number format, which calamine takes for that of a date
+_OLD_GENERAL = re.compile(rb"(?s)(\x1e\x04\x0a\x00..\x07)(?i:general)")
 
 
 def read(content: bytes, kind: str, package: Package | None) -> Opened:
     opened = Opened(kind, "sheet")
+    content = _OLD_GENERAL.sub(rb"\g<1>0000000", content) if kind == "XLS" else content
     read_leniently = cache(partial(_read_leniently, opened, content))
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
