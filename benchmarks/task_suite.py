@@ -2,7 +2,8 @@
 
 python benchmarks/task_suite.py http://127.0.0.1:8080 [--loop troth|plain|both] [--split tuning|held-out|all]
 
-`--suite desktop` runs the tasks for documents and the browser instead. LibreOffice writes their files.
+`--suite longer` runs 30 more tasks of several steps instead.
+`--suite desktop` runs those for documents and the browser. LibreOffice writes their files.
 gaia.py runs tasks in GAIA's format.
 """
 
@@ -22,6 +23,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import desktop_tasks
+import longer_tasks
 import plain_loop
 import tasks as everyday_tasks
 from tasks import Task
@@ -29,8 +31,8 @@ from tasks import Task
 from troth import Agent
 
 MAX_STEPS = 8
-SUITES = {"everyday": everyday_tasks.TASKS, "desktop": desktop_tasks.TASKS}
-PAGES = everyday_tasks.PAGES | desktop_tasks.PAGES
+SUITES = {"everyday": everyday_tasks.TASKS, "longer": longer_tasks.TASKS, "desktop": desktop_tasks.TASKS}
+PAGES = everyday_tasks.PAGES | longer_tasks.PAGES | desktop_tasks.PAGES
 
 
 @dataclass

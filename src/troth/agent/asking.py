@@ -39,13 +39,15 @@ class Asker:
         """A specialist met an outage, and another model has the turn."""
         return self.model is not self._dispatch.current.model
 
-    async def next_step(self, **options: Any) -> Completion:
+    async def next_step(self, is_streamed: bool, **options: Any) -> Completion:
         def watched(event: Event) -> None:
             self.has_text_out |= isinstance(event, TextDelta)
             self._emit(event)
 
         request = self._request(self.model, self._session.messages, **options)
-        completion = await self._ask(self._engaged, request, watched, "step")
+        completion = await self._ask(
+            self._engaged, request, watched if is_streamed else self._without_text, "step"
+        )
         self.has_text_out = False
         self._dispatch.note_answer(self._engaged.candidate)
         return completion

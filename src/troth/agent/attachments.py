@@ -71,6 +71,14 @@ def _shown(context: Context, file: Path, room: int, seconds: float) -> tuple[str
     return output.text, size
 
 
+def shown_text(file: Path, message: UserMessage, context: Context) -> str:
+    """What a small file holds now, if the model has been shown it."""
+    name = context.workspace.show(file)
+    if str(file) not in context.seen and not any(each.startswith(f"{name} has ") for each in message.files):
+        return ""
+    return named_files(f'"{name}"', context).get(name, "").partition("\n")[2]
+
+
 def named_skill(message: str, context: Context) -> Output | None:
     """A short one, whose name's words are all in the message. A small model does not ask for it."""
     tables, words = context.memory.tables, set(re.findall(r"\w+", message[:_CHARS_SEARCHED].casefold()))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from troth.agent.attachments import named_files, named_skill
 from troth.agent.prompt import could_instruct, message_context
 from troth.agent.proposals import proposed_rules
@@ -9,6 +11,7 @@ from troth.agent.questions import asks_for_a_change, is_plain_question
 from troth.agent.recollection import Recollection
 from troth.agent.session import Session
 from troth.agent.setup import Circling
+from troth.agent.splitting import parts_of
 from troth.agent.window import Window
 from troth.base.events import Emit, FilesAttached, MemoryRecalled, Notice
 from troth.base.text import one_line
@@ -35,8 +38,10 @@ def take_in(
 ) -> None:
     """Until now, the message's `context` has held only the calling program's instructions."""
     workspace, setup = context.workspace, session.setup
-    if setup.level != "student" and not (session.parent or setup.is_scheduled):
-        _record(words, session, context, emit)
+    if not words.is_later_part:
+        if setup.level != "student" and not (session.parent or setup.is_scheduled):
+            _record(words, session, context, emit)
+        words, setup.circling = _first_part(words, toolsets, session, model, emit), Circling()
     if words.is_owners and (news := news_of_instructions(context.memory.tables.database, workspace)):
         emit(Notice(news))
     if recalled.hits:
@@ -50,9 +55,9 @@ def take_in(
         setup.provenance.take(skill.source or Source())
         files[""] = context.masker.mask(skill.text)
     folders = [str(folder) for folder in (workspace.root, *workspace.added)]
-    surroundings = message_context(
-        workspace, [*recalled.lines, *toolsets], setup.described != folders, model.wants_examples
-    )
+    lines, is_new_place = [*recalled.lines, *toolsets], setup.described != folders
+    has_news = lines or is_new_place or not words.is_later_part
+    surroundings = message_context(workspace, lines, is_new_place, model.wants_examples) if has_news else ""
 
     if could_instruct(surroundings):
         setup.provenance.take(Source("the names of the workspace's files"))
@@ -68,13 +73,21 @@ def take_in(
     if (text, material) != (words.text, words.material):
         emit(Notice("The message is too long to show whole; the model can page through it.", "warning"))
 
-    setup.described, setup.circling = folders, Circling()
+    setup.described = folders
     reminder = _reminder(text, toolsets, context) if model.wants_examples else ""
-    session.append(
-        UserMessage(
-            text, context.masker.mask(surroundings), list(files.values()), material, reminder, words.is_owners
-        )
-    )
+    shown = UserMessage(text, context.masker.mask(surroundings), list(files.values()), material, reminder)
+    session.append(replace(shown, is_owners=words.is_owners, is_later_part=words.is_later_part))
+
+
+def _first_part(
+    words: UserMessage, toolsets: Sequence[str], session: Session, model: ChatModel, emit: Emit
+) -> UserMessage:
+    setup = session.setup
+    if setup.parts_left:
+        emit(Notice(f"This part of your earlier message was not started: {' '.join(setup.parts_left)}"))
+    is_alone = not (words.material or toolsets or setup.unsent or setup.delegates or session.parent)
+    text, *setup.parts_left = parts_of(words.text) if model.wants_examples and is_alone else [words.text]
+    return replace(words, text=text)
 
 
 def _record(words: UserMessage, session: Session, context: Context, emit: Emit) -> None:

@@ -25,7 +25,8 @@ _log = logging.getLogger("troth")
 def learn_from_turn(
     session: Session, context: Context, ending: Event, hits: Sequence[Hit], trace: str | None
 ) -> None:
-    memory, asked = context.memory, session.newest_request()
+    memory = context.memory
+    asked = " ".join(each.text for each in session.since_the_user_spoke() if isinstance(each, UserMessage))
     try:
         if isinstance(ending, AssistantReply):
             memory.record([_turn(session, context, "assistant", ending.text)])
@@ -79,11 +80,8 @@ def _outcome(session: Session, context: Context, asked: str, calls: Steps, endin
 
 
 def _steps_of_turn(session: Session, context: Context) -> Steps:
-    start = max(
-        (at for at, message in enumerate(session.messages) if isinstance(message, UserMessage)), default=0
-    )
     return [
         (context.registry.unwrap(call), result)
-        for _, call, result in answered_calls(session.messages[start:])
+        for _, call, result in answered_calls(session.since_the_user_spoke())
         if result.tool not in MEMORY_TOOLS and result.status != "denied"
     ]

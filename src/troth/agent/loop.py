@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import msgspec
 
-from troth.agent import repeats
+from troth.agent import parts, repeats
 from troth.agent.asking import Asker
 from troth.agent.attachments import points_at_unseen
 from troth.agent.calls import Calls
 from troth.agent.compaction.compactor import Compactor
 from troth.agent.questions import is_plain_question
+from troth.agent.redrafting import Offer, narrower
 from troth.agent.reflection.reflector import Reflector
 from troth.agent.session import Session
 from troth.agent.steering import Steering
@@ -35,6 +37,7 @@ Ending = AssistantReply | ApprovalRequested | TurnFailed
 _EMPTY = "Your answer had no text and no tool call. Reply to the user, or call a tool."
 _RETRIES_OF_UNUSABLE_ANSWERS = 2
 _RETRIES_WHEN_TOO_LONG = 3
+_REDRAFTS = 2
 _THINKING_SECONDS = 0.1  # by then the request is out, and the processor is free
 
 
@@ -57,10 +60,11 @@ class Loop:
         self._reflector = Reflector(session, self._model, context, emit)
         asked = session.newest_message()
         self._is_question = is_plain_question(asked.text)
+        self._is_in_parts = parts.is_in_parts(session)
         self._looks_first = self._model.wants_examples and points_at_unseen(asked, context)
 
     async def run(self, opens_session: bool) -> Ending | None:
-        """None when a correction from the user must be taken in first, or another model has the turn."""
+        """None when a correction or the request's next part must be taken in, or another model has it."""
         session, unusable_answers, sent_back = self._session, 0, None
         while True:
             self._context.pager.size = self._window.result_size(len(session.open_calls()))
@@ -97,6 +101,8 @@ class Loop:
                 session.append(Correction(completion.unusable or _EMPTY))
                 continue
             unusable_answers = 0
+            if not message.calls and parts.goes_on_after(message, session):
+                return None
             session.append(message)
             if message.calls:
                 continue
@@ -137,6 +143,9 @@ class Loop:
         return None
 
     def _reply(self, message: AssistantMessage, is_cut_off: bool, claim: str | None) -> AssistantReply:
+        if self._is_in_parts:
+            message = AssistantMessage(parts.whole_reply(self._session))
+            self._emit(TextDelta(message.text))
         if is_cut_off:
             self._emit(Notice("The server cut the reply off, at a length limit or a filter.", "warning"))
         if claim is None:
@@ -150,7 +159,7 @@ class Loop:
         registry, setup = self._context.registry, self._session.setup
         resting = {tool for tool, count in setup.circling.latest.items() if count >= repeats.WARN_AT}
         if self._model.wants_examples:
-            resting |= repeats.made_twice(self._session.messages, registry.stepwise)
+            resting |= repeats.just_opened(self._session.messages[-1], registry.stepwise)
         tools = [
             tool
             for tool in registry.offered(dict.fromkeys(setup.tools or ()) | setup.loaded)
@@ -174,16 +183,27 @@ class Loop:
         finally:
             timer.cancel()
 
+    async def _draft(self, offer: Offer, opens_session: bool) -> Completion:
+        is_small, registry = self._model.wants_examples, self._context.registry
+        ask = partial(self._asker.next_step, is_streamed=not self._is_in_parts)
+        if is_small and registry.stepwise.keys() & self._session.setup.loaded:
+            ask = partial(ask, most_calls=1)  # or it would guess at what the call before will show
+        completion = await ask(**offer._asdict(), opens_session=opens_session)
+        for _ in range(_REDRAFTS if is_small else 0):
+            calls = completion.message.calls
+            if not (calls and (narrowed := narrower(offer, calls, self._session, self._context))):
+                break
+            offer = narrowed
+            completion = await ask(**offer._asdict())
+        return completion
+
     async def _ask_model(self, opens_session: bool) -> Completion:
         await self._compactor.make_room()
         may_reply = not (self._looks_first and isinstance(self._session.messages[-1], UserMessage))
-        options = {"batches": self._batches(), "may_reply": may_reply, "opens_session": opens_session}
-        if self._model.wants_examples and self._context.registry.stepwise.keys() & self._session.setup.loaded:
-            options["most_calls"] = 1  # or it would guess at what the call before will show
         for tries in range(_RETRIES_WHEN_TOO_LONG + 1):
             try:
                 with self._readying_commands():
-                    completion = await self._asker.next_step(**options)
+                    completion = await self._draft(Offer(self._batches(), may_reply), opens_session)
                 break
             except ContextTooLong as error:
                 self._window.note_refusal(error)

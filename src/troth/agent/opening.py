@@ -28,7 +28,7 @@ from troth.trust.provenance import Provenance
 from troth.trust.workspace import Workspace
 
 _OUTLAST_A_TURN = (
-    *("unsent", "described", "instructions", "salt", "compacted_at"),
+    *("unsent", "parts_left", "described", "instructions", "salt", "compacted_at"),
     *("in_doubt", "plan", "loaded", "cued"),
 )
 

@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from troth.agent.session import fingerprint
 from troth.agent.setup import Circling
-from troth.models.chat import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
+from troth.models.chat import Message, ToolCall, ToolResult
 from troth.tools.tool import Stepwise
 
 WARN_AT = 2
@@ -17,22 +17,11 @@ _HANDLE = re.compile(r"result:\d+@")
 _CALLS_KEPT = 48
 
 
-def made_twice(messages: Sequence[Message], stepwise: Mapping[str, Stepwise]) -> set[str]:
-    """The tools that got the same call in the last two steps. A clock's answer differs each time.
-
-    An opener counts at once: a second time, it would only void what the first has shown.
-    """
-    openers = {each.opener for each in stepwise.values()}
-    if isinstance(last := messages[-1], ToolResult) and last.tool in openers and last.status == "ok":
-        return {last.tool}
-    steps: list[dict[str, str]] = []
-    for message in reversed(messages):
-        if isinstance(message, UserMessage) or len(steps) == 2:
-            break
-        if isinstance(message, AssistantMessage):
-            steps.append({fingerprint(call): call.name for call in message.calls})
-    twice = {steps[0][call] for call in steps[0].keys() & steps[1].keys()} if len(steps) == 2 else set()
-    return twice - {*stepwise, "read_command"}  # these move on, to the next page or the next output
+def just_opened(last: Message, stepwise: Mapping[str, Stepwise]) -> set[str]:
+    """An opener that has just worked. A second time, it would only void what the first has shown."""
+    if not (isinstance(last, ToolResult) and last.status == "ok"):
+        return set()
+    return {last.tool} & {each.opener for each in stepwise.values()}
 
 
 def note_step(circling: Circling) -> None:

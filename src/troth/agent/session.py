@@ -96,6 +96,11 @@ class Session:
         self._store.append(self.name, self.position, msgspec.json.encode(message).decode())
         self._take(message)
 
+    def append_and_save(self, message: Message) -> None:
+        with self._store.together():
+            self.append(message)
+            self.save()
+
     def replace_history(self, messages: list[Message], gist: Gist) -> None:
         compaction = _Compaction(carried_over(messages, self.messages), gist)
         with self._store.together():
@@ -113,6 +118,11 @@ class Session:
         newest = takewhile(lambda message: isinstance(message, ToolResult), reversed(self.messages))
         return [each for each in newest if isinstance(each, ToolResult)]
 
+    def has_changed_something(self) -> bool:
+        """Since the newest message, or part of one."""
+        since = takewhile(lambda message: not isinstance(message, UserMessage), reversed(self.messages))
+        return any(isinstance(each, ToolResult) and each.changed for each in since)
+
     def open_calls(self) -> list[ToolCall]:
         """The newest step's calls that have no result yet. Results are stored in call order."""
         for answered, message in enumerate(reversed(self.messages)):
@@ -126,6 +136,15 @@ class Session:
 
     def newest_message(self) -> UserMessage:
         return next((m for m in reversed(self.messages) if isinstance(m, UserMessage)), UserMessage(""))
+
+    def since_the_user_spoke(self) -> list[Message]:
+        """From their message on, with any later parts of it."""
+        starts = (
+            at
+            for at, each in enumerate(self.messages)
+            if isinstance(each, UserMessage) and not each.is_later_part
+        )
+        return self.messages[max(starts, default=0) :]
 
     def newest_request(self) -> str:
         return self.newest_message().text

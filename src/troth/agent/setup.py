@@ -94,6 +94,7 @@ class Setup(msgspec.Struct, kw_only=True, omit_defaults=True):
     route: Route = msgspec.field(default_factory=Route)
     # The rest outlasts the turn.
     unsent: list[UserMessage] = []  # stored before there was a model to hear them
+    parts_left: list[str] = []  # of the newest message, for a small model
     described: list[str] = []  # the folders that the model was last told of
     instructions: str = ""  # the calling program's, as the model was last told them
     provenance: Provenance = msgspec.field(default_factory=Provenance)

@@ -14,6 +14,7 @@ from troth.agent.learning import learn_from_turn
 from troth.agent.lineage import Parent
 from troth.agent.loop import Ending, Loop
 from troth.agent.opening import TurnRequest, open_session
+from troth.agent.parts import rest_at_once
 from troth.agent.recollection import Recollection, recollect
 from troth.agent.session import held
 from troth.agent.trace import Recorder
@@ -236,7 +237,8 @@ class _Turn:
         session, context = self._session, self._context
         with self._database.transaction():
             if corrections := RunStore(self._database).take_corrections(session.name):
-                session.setup.unsent[:0] = [UserMessage(context.masker.mask(text)) for text in corrections]
+                rest = rest_at_once(session)
+                session.setup.unsent[:0] = rest + [UserMessage(context.masker.mask(t)) for t in corrections]
                 ApprovalStore(self._database).lapse(session.name)
                 self._wired.calls.abandon("error", _CORRECTED)
                 session.save()

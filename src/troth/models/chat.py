@@ -43,6 +43,7 @@ class UserMessage(msgspec.Struct, tag="user", omit_defaults=True):
     material: str = ""  # what the user handed over but did not write, such as piped input
     reminder: str = ""  # said again after each step that only reads, to a model that would lose the thread
     is_owners: bool = True  # only the owner's words open paths and hosts
+    is_later_part: bool = False  # of the message before, which a small model gets one part at a time
 
     @property
     def content(self) -> str:

@@ -1,0 +1,102 @@
+"""A small model's step that is bound to be wasted is asked for again, under a narrower grammar.
+
+Shown the error instead, such a model gives up or makes the same call again.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from troth.agent.attachments import shown_text
+from troth.agent.questions import asks_for_a_change
+from troth.agent.session import Session, fingerprint
+from troth.agent.splitting import has_a_condition
+from troth.base.errors import ToolError
+from troth.models.chat import AssistantMessage, ToolCall, ToolSpec, UserMessage
+from troth.tools.tool import Context
+
+_WORD = re.compile(r"[^\W_]{3,}|\d+")
+_RENAMING = re.compile(r"(please )?rename (the file )?\S+\.\w+ (to|as) \S+", re.IGNORECASE)
+_ADDING = re.compile(r"\b(add|append)\b", re.IGNORECASE)
+_MOST_LINES = 12
+
+
+class Offer(NamedTuple):
+    """What the grammar admits for one step."""
+
+    batches: list[list[ToolSpec]]
+    may_reply: bool
+
+    def without(self, names: Collection[str]) -> "Offer":
+        batches = [[tool for tool in batch if tool.name not in names] for batch in self.batches]
+        return Offer(batches, self.may_reply or not any(batches))
+
+    def limited(self, name: str, choices: dict[str, list[str]]) -> "Offer":
+        def limit(tool: ToolSpec) -> ToolSpec:
+            properties = tool.parameters["properties"] | {k: {"enum": v} for k, v in choices.items()}
+            return msgspec.structs.replace(tool, parameters=tool.parameters | {"properties": properties})
+
+        return self._replace(batches=[[limit(t) if t.name == name else t for t in b] for b in self.batches])
+
+
+def narrower(offer: Offer, calls: Sequence[ToolCall], session: Session, context: Context) -> Offer | None:
+    """None where the step may run as it is."""
+    if repeated := _repeated(calls, session, context):
+        must_go_on = repeated == {"fetch_url"} and _has_yet_to_use_a_page(session)
+        return Offer(offer.batches, offer.may_reply and not must_go_on).without(repeated)
+    first, request, changers = calls[0], session.newest_request(), set(context.registry.file_changers)
+    if first.name in changers - {"move_file"} and _RENAMING.fullmatch(request):
+        return offer.without(changers - {"move_file"})
+    if first.name not in ("edit_file", "write_file"):
+        return None
+    with suppress(ToolError, OSError):
+        file = context.workspace.target(str(first.arguments.get("path"))).real
+        if not context.workspace.contains(file):
+            return None
+        if first.name == "edit_file":
+            return _for_an_edit(offer, first, file, session, context)
+        is_refused = str(file) not in context.seen and file.stat().st_size
+        if is_refused and _ADDING.search(request):
+            return offer.without({first.name})
+    return None
+
+
+def _repeated(calls: Sequence[ToolCall], session: Session, context: Context) -> set[str]:
+    """Their tools, if the step before made all of these calls."""
+    steps = (each for each in reversed(session.messages) if isinstance(each, AssistantMessage | UserMessage))
+    before = next(steps, None)
+    made = set(map(fingerprint, before.calls)) if isinstance(before, AssistantMessage) else set()
+    tools = {call.name for call in calls} if made.issuperset(map(fingerprint, calls)) else set()
+    return tools - {*context.registry.stepwise, "read_command"}  # these move on, to the next page or output
+
+
+def _has_yet_to_use_a_page(session: Session) -> bool:
+    request, results = session.newest_request(), session.newest_results()
+    is_wanted = asks_for_a_change(request) and not has_a_condition(request)
+    return is_wanted and not session.has_changed_something() and all(r.status == "ok" for r in results)
+
+
+def _for_an_edit(
+    offer: Offer, edit: ToolCall, file: Path, session: Session, context: Context
+) -> Offer | None:
+    path, old, new = (str(edit.arguments.get(name, "")) for name in ("path", "old", "new"))
+    request = session.newest_request()
+    if not file.exists():  # the name is made up, and the error would have it create that file
+        return None if file.name in request else offer.without(context.registry.file_changers)
+    text = shown_text(file, session.newest_message(), context)
+    if not text or " ".join(old.split()) in " ".join(text.split()):
+        return None
+    # With every line to choose from, a forced edit could land anywhere.
+    words = set(_WORD.findall(f"{request} {old}".casefold()))
+    lines = [line for line in text.splitlines() if not words.isdisjoint(_WORD.findall(line.casefold()))]
+    if not 0 < len(lines) <= _MOST_LINES:
+        return None
+    if not new.strip():
+        choices = {"old": [line + "\n" * (f"{line}\n" in text) for line in lines], "new": [""]}
+    else:  # it would leave a closing comma out of the new text
+        choices = {"old": [line.strip().rstrip(",;") for line in lines]}
+    return offer.limited(edit.name, choices | {"path": [path]})
