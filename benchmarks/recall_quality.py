@@ -1,10 +1,11 @@
 """Recall@5 and @10 of troth and of its peers, and how far troth's confidence can be trusted.
 
-python benchmarks/recall_quality.py LOCOMO_FOLDER [--without-peers]
+python benchmarks/recall_quality.py LOCOMO_FOLDER [--without-peers] [--reranker MODEL]
 """
 
 import argparse
 import statistics
+import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -31,7 +32,10 @@ class Troth:
         return str(hit.ref or self._refs[hit.id])
 
     def __call__(self, question: str) -> list[str]:
-        return [self.ref(hit) for hit in self.memory.recall(question, 10)]
+        hits = self.memory.recall(question, 10)
+        if hits.notes:  # the figures would be those of a recall without the part that failed
+            raise SystemExit(" ".join(hits.notes))
+        return [self.ref(hit) for hit in hits]
 
 
 def scored(searches: list[tuple[Search, Collection]]) -> str:
@@ -41,6 +45,16 @@ def scored(searches: list[tuple[Search, Collection]]) -> str:
         for question in collection.questions
     ]
     return " / ".join(f"{statistics.mean(recall_at(k, *each) for each in found):.3f}" for k in (5, 10))
+
+
+def timed(search: Search, cpu_seconds: list[float]) -> Search:
+    def run(question: str) -> list[str]:
+        began = time.process_time()
+        refs = search(question)
+        cpu_seconds.append(time.process_time() - began)
+        return refs
+
+    return run
 
 
 def report_confidence(stores: dict[str, list[tuple[Any, Collection]]]) -> None:
@@ -86,10 +100,17 @@ def main() -> None:
     systems["troth, no embedder"] = lambda items: Troth(items, embedder="none")
     if options.reranker:
         systems["troth, reranked"] = lambda items: Troth(items, reranker=options.reranker)
-    print(f"{'':20}", *(f"{name:15}" for name in groups))
+    print(f"{'':20}", *(f"{name:15}" for name in groups), "Median CPU ms")
     for name, build in (systems | ({} if options.without_peers else PEERS)).items():
         stores = {label: [(build(each.items), each) for each in group] for label, group in groups.items()}
-        print(f"{name:20}", *(f"{scored(group):15}" for group in stores.values()), flush=True)
+        spent: list[float] = []
+        row = [scored([(timed(search, spent), each) for search, each in group]) for group in stores.values()]
+        print(
+            f"{name:20}",
+            *(f"{cell:15}" for cell in row),
+            f"{statistics.median(spent) * 1000:.1f}",
+            flush=True,
+        )
         if name == "troth":
             default = stores
     report_confidence(default)

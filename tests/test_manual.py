@@ -26,7 +26,7 @@ NOT_RUN = {
     r"python3 start\.py ": "installs from the internet; .ci/run runs it",
     r"(\S+/)?python3? benchmarks/|schemathesis ": "takes minutes, a real model or outside data",
     r"(python -m )?pip install |pipx |uv ": "installs from the internet",
-    r"llama-server |export TROTH_VISION_MODEL_URL": "needs a downloaded model",
+    r"llama-server |optimum-cli |export TROTH_VISION_MODEL_URL": "needs a downloaded model",
     r"claude |codex ": "another maker's program",
     r"hermes ": "needs Hermes; test_hermes.py runs it where there is one",
     r"docker compose |POSTGRES_PASSWORD=|TROTH_MODEL=MODEL |\S+host\.docker": "needs a container engine",

@@ -24,7 +24,7 @@ from troth.models.embeddings import Embedding
 from troth.store.items import Filter, ItemRow
 
 _EMBEDDED_IN_PASSING = 32
-_RERANKED = 20
+_RERANKED = 10  # twenty take twice as long, and rank no better
 
 
 class Search:
