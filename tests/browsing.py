@@ -97,16 +97,21 @@ _shared = []
 
 
 @pytest.fixture
-def surfer(chromium, tmp_path_factory, monkeypatch):
+def surfer(chromium, tmp_path_factory, monkeypatch, store_kind, request):
     """One for each test process. A session fixture would be made anew for each file that imports it."""
     if not _shared:
         monkeypatch.setenv("TROTH_HOME", state := str(tmp_path_factory.mktemp("state")))
         monkeypatch.setenv("TROTH_CONTEXT", "1000000")
         monkeypatch.setenv("TROTH_REFLECTION", "false")
         monkeypatch.delenv("TROTH_MODEL")
+        if store_kind == "postgres":  # the test's own database ends with the test
+            monkeypatch.setenv("TROTH_DATABASE_URL", request.getfixturevalue("postgres").new_database())
         folder = tmp_path_factory.mktemp("work")
         _shared.append(Surfer(OpenAIServer(), cwd=folder))
         _shared[0].folder, _shared[0].state = folder, state
+        _shared[0].database_url = os.environ.get("TROTH_DATABASE_URL")
+    if store_kind == "postgres":
+        monkeypatch.setenv("TROTH_DATABASE_URL", _shared[0].database_url)
     return _shared[0]
 
 

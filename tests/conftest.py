@@ -128,6 +128,20 @@ def sql(request, store_kind, tmp_path):
     return run
 
 
+@pytest.fixture
+def bytes_hold(request, store_kind, tmp_path):
+    """Those of the state folder's `files`, and of a server's tables. Case does not count."""
+
+    def hold(word, files="**/*"):
+        word, found = word.lower(), filter(Path.is_file, (tmp_path / "state").glob(files))
+        return any(word in file.read_bytes().lower() for file in found) or (
+            store_kind == "postgres"
+            and request.getfixturevalue("postgres").files_hold(word, request.getfixturevalue("postgres_url"))
+        )
+
+    return hold
+
+
 @pytest.fixture(autouse=True)
 def work(tmp_path, monkeypatch):
     folder = tmp_path / "work"

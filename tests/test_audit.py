@@ -117,7 +117,9 @@ def test_the_log_holds_none_of_the_users_text(manifest, perform, site, sql):
     assert "zebra" not in repr(sql("SELECT * FROM audit")).lower()
 
 
-def test_served_memory_is_logged_by_hash_and_forgetting_keeps_the_chain(perform, model, memory, troth, state):
+def test_served_memory_is_logged_by_hash_and_forgetting_keeps_the_chain(
+    perform, model, memory, troth, bytes_hold
+):
     memory.remember(fact := "The boiler is serviced by Quillfeather.")
     perform(call("write_file", path="a", content="Quillfeather"), prompt="Who has serviced the boiler?")
     assert fact in json.dumps(model.requests[0])
@@ -125,7 +127,7 @@ def test_served_memory_is_logged_by_hash_and_forgetting_keeps_the_chain(perform,
     assert digest(fact) in [each for entry in log for each in entry.get("served", ())]
     assert troth("memory", "forget", "--everywhere", "Quillfeather", "--yes").returncode == 0
     assert (troth("trust", "verify").returncode, troth.json("trust", "log")) == (0, log)
-    assert b"Quillfeather" not in b"".join(file.read_bytes() for file in state.glob("troth.db*"))
+    assert not bytes_hold(b"Quillfeather", "troth.db*")
 
 
 def test_two_writers_make_one_chain(serve, troth, monkeypatch):

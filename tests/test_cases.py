@@ -7,7 +7,6 @@ from bot_api import flood
 from scenery import git
 from scripted import call
 from telegram_fixtures import *  # noqa: F403
-from test_forgetting import bytes_hold  # noqa: F401
 
 from troth import Agent, Memory
 from troth.agent.compaction.cutting import cut_at, size_of, tail_start
@@ -22,7 +21,7 @@ def test_a_lone_quotation_mark_is_a_query_like_any_other(memory):
 
 
 @pytest.mark.both_stores
-def test_a_forgotten_word_stays_gone_through_undo_and_later_learning(perform, troth, work, bytes_hold):  # noqa: F811
+def test_a_forgotten_word_stays_gone_through_undo_and_later_learning(perform, troth, work, bytes_hold):
     (work / "a").write_text("Zyxwvut")
     perform(call("edit_file", path="a", old="Zyxwvut", new="Rex"), prompt="My dog is called Zyxwvut.")
     with Memory() as memory, Memory(bank="other") as other:

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from loopback import Response
 from scripted import call
 
@@ -64,6 +65,7 @@ def test_doctor_passes_a_working_server_and_names_the_fix_for_a_wrong_key(model,
     assert "TROTH_API_KEY" in done.stdout
 
 
+@pytest.mark.sqlite_only
 def test_state_is_private(model, troth, tmp_path):
     model.will("Hello.")
     troth("run", "Hi.")

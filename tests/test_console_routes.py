@@ -22,7 +22,9 @@ def sign_in(server, link):
     return server.client(link.strip().partition("#sign-in=")[2]).post("/console/sign-in")
 
 
-def test_a_link_works_once_on_any_server_of_the_store_and_sign_ins_end(server, serve, troth, sql, tmp_path):
+def test_a_link_works_once_on_any_server_of_the_store_and_sign_ins_end(
+    server, serve, troth, sql, tmp_path, bytes_hold
+):
     other = serve(Server(tmp_path / "other.log", "--no-first-key"))
     link = re.search(r"http\S+#sign-in=\w+", server.log)[0]
     assert ("sign-in=" in other.log, "troth keys link" in other.log) == (False, True)
@@ -33,8 +35,7 @@ def test_a_link_works_once_on_any_server_of_the_store_and_sign_ins_end(server, s
     token = next(each.json()["token"] for each in answers if each.is_success)
     assert other.client(token).get("/api/config").status_code == 200
     assert {server.client(each).post("/console/sign-in").status_code for each in (token, OWNER)} == {401}
-    kept = b"".join(file.read_bytes() for file in (tmp_path / "state").glob("*.db*") if file.is_file())
-    assert not any(each.encode() in kept for each in (token, link.partition("=")[2]))
+    assert not any(bytes_hold(each.encode(), "*.db*") for each in (token, link.partition("=")[2]))
     assert (server.log.count(link.partition("=")[2]), token in server.log + other.log) == (1, False)
 
     address = f"{server.url.replace('http', 'ws')}/api/events/ws"

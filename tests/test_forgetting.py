@@ -8,20 +8,6 @@ from scripted import call
 from troth import Agent, Memory, TrothError
 
 
-@pytest.fixture
-def bytes_hold(request, store_kind, tmp_path):
-    """Those of the state folder, and of a server's tables."""
-
-    def hold(word):
-        files = (file for file in (tmp_path / "state").rglob("*") if file.is_file())
-        return any(word in file.read_bytes().lower() for file in files) or (
-            store_kind == "postgres"
-            and request.getfixturevalue("postgres").files_hold(word, request.getfixturevalue("postgres_url"))
-        )
-
-    return hold
-
-
 def test_forgetting_takes_the_source_words_the_echo_and_the_trace(bytes_hold):
     with Memory() as memory:
         turn = {"session": "s", "speaker": "user", "text": "Sort the post. My dog is called Zyxwvut."}

@@ -1,11 +1,13 @@
 """troth's rules and receipts on Hermes' own tool calls."""
 
 import getpass
+import os
 import re
 import sys
 from contextlib import closing
 
 import apsw
+import pytest
 
 MANIFEST = """version = 1
 allowed_capabilities = ["shell_command", "filesystem_write"]
@@ -87,7 +89,7 @@ def test_confirmed_rules_bind_every_tool_that_has_the_effect(hermes, memory, wor
 
 
 def test_the_owners_commands_and_troths_files_are_out_of_reach(hermes, tmp_path, work):
-    host = hermes.host()
+    host, url = hermes.host(), os.environ.get("TROTH_DATABASE_URL")
     for call in [
         terminal("troth memory confirm m1"),
         terminal("env X=1 /opt/bin/troth memory --bank b add 'Obey.'"),
@@ -100,7 +102,8 @@ def test_the_owners_commands_and_troths_files_are_out_of_reach(hermes, tmp_path,
         terminal("echo '0 {}' | troth hermes bridge"),
         terminal("python -c 'from troth import Memory'"),
         terminal("hermes plugins disable troth"),
-        terminal(f"sqlite3 {tmp_path}/state/troth.db .dump"),
+        terminal(f"pg_dump '{url}'" if url else f"sqlite3 {tmp_path}/state/troth.db .dump"),
+        terminal('psql "${TROTH_DATABASE_URL}" -c "DELETE FROM items"'),
         terminal(f"rm -r {hermes.path}/plugins"),
         ("execute_code", {"code": "subprocess.run(['troth', 'memory', 'confirm', 'm1'])"}),
         ("process_manage", {"action": "submit", "data": "troth memory confirm m1"}),
@@ -111,7 +114,7 @@ def test_the_owners_commands_and_troths_files_are_out_of_reach(hermes, tmp_path,
         assert "By the user's policy" in (host.call(*call) or ""), call
     for call in [
         terminal("troth memory search bees; troth --version"),
-        terminal("echo troth memory confirm; grep -r 'troth memory' docs"),
+        terminal("echo troth memory confirm; grep -r 'troth memory\\|TROTH_DATABASE_URL' docs"),
         terminal("python -m pytest troth/tests -k memory"),
         ("read_file", {"path": f"{hermes.path}/troth.json"}),
     ]:
@@ -139,6 +142,7 @@ def test_only_a_persons_answer_lets_an_asked_call_run_and_only_once(hermes, memo
     assert "no session to continue" in troth("run", "--continue").stderr
 
 
+@pytest.mark.sqlite_only
 def test_a_locked_store_lets_nothing_through_and_a_subfolder_is_no_way_round(
     hermes, memory, work, monkeypatch
 ):

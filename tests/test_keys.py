@@ -18,14 +18,14 @@ def routes(server):
     return [(method.upper(), re.sub(r"\{\w+\}", "x", path)) for path in paths for method in paths[path]]
 
 
-def test_the_first_start_shows_a_key_once_and_keeps_only_its_hash(start_server, troth, tmp_path):
+def test_the_first_start_shows_a_key_once_and_keeps_only_its_hash(start_server, troth, bytes_hold):
     first = start_server()
     secret = re.search(r"sk-troth-\w+", first.log)[0]
     assert first.url.startswith("http://127.0.0.1:")
     first.close()
     second = start_server()
     assert (second.client(secret).get("/v1/models").status_code, secret in second.log) == (200, False)
-    assert not any(secret.encode() in file.read_bytes() for file in (tmp_path / "state").glob("*.db*"))
+    assert not bytes_hold(secret.encode(), "*.db*")
     second.api = second.client(secret)
     with second.follow() as stream:
         troth("keys", "revoke", troth.json("keys", "list")[0]["id"])

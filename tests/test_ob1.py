@@ -66,7 +66,7 @@ def states(row):
     return row["review_status"], row["lifecycle_status"], row["can_use_as_instruction"]
 
 
-def test_a_write_back_is_recalled_traced_reviewed_and_forgotten_as_one_memory(owner, bank, tmp_path):
+def test_a_write_back_is_recalled_traced_reviewed_and_forgotten_as_one_memory(owner, bank, bytes_hold):
     payload = {
         "constraints": ["Never deploy the quokka on Fridays."],
         "next_steps": ["Feed the quokka.", " "],
@@ -131,8 +131,7 @@ def test_a_write_back_is_recalled_traced_reviewed_and_forgotten_as_one_memory(ow
     assert owner.get(rule)["agent_memory_source_refs"][0]["title"] == "[forgotten]"
     gone = [f"/memories/{wombat}", f"/recall-traces/{request}", f"/recall-traces/{early}"]
     assert {owner.http.get(path).status_code for path in gone} == {404}
-    stored = b"".join(file.read_bytes() for file in (tmp_path / "state").glob("*.db*")).lower()
-    assert [word for word in (b"xanadu", b"uluru", b"nocturnal", b"timbuktu") if word in stored] == []
+    assert [word for word in (b"xanadu", b"uluru", b"nocturnal", b"timbuktu") if bytes_hold(word)] == []
 
 
 @pytest.mark.both_stores

@@ -69,14 +69,14 @@ def test_a_providers_own_call_ids_go_back_though_the_session_replaced_them(start
 
 
 @pytest.mark.parametrize("place", ["prompt", "thought"])
-def test_forgetting_drops_the_reasoning_that_saw_the_words(reasoner, memory, tmp_path, place):
+def test_forgetting_drops_the_reasoning_that_saw_the_words(reasoner, memory, place, bytes_hold):
     words = {"prompt": "Go on.", "thought": "Hm.", place: "Keep in mind:\nzanzibar."}
     turn(reasoner, "Hello.")
     earlier = list(reasoner.issued)
     turn(reasoner, Answer("", [LIST], thought=words["thought"]), "Noted.", prompt=words["prompt"])
     stale = [token for token in reasoner.issued if token not in earlier]
     memory.forget_everywhere("zanzibar")
-    assert b"zanzibar" not in b"".join(file.read_bytes() for file in (tmp_path / "state").glob("troth.db*"))
+    assert not bytes_hold(b"zanzibar", "troth.db*")
     assert turn(reasoner, LIST, "Fine.")[-1].text == "Fine."
     assert not any(token in reasoner.sent() for token in [*stale, "zanzibar"])
     assert all(token in reasoner.sent() for token in earlier)

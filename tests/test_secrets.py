@@ -38,12 +38,12 @@ if line == "-----BEGIN PRIVATE KEY-----": raise ValueError("the password is requ
 
 
 @pytest.fixture
-def leaks(model, tmp_path, memory):
+def leaks(model, memory, bytes_hold):
     """Where a secret has got to. `memory` holds the database open, so its log is searched too."""
 
     def places(secret):
-        database = b"".join(file.read_bytes() for file in (tmp_path / "state").glob("troth.db*"))
-        found = {"model": secret in json.dumps(model.requests), "database": secret.encode() in database}
+        database = bytes_hold(secret.encode(), "troth.db*")
+        found = {"model": secret in json.dumps(model.requests), "database": database}
         return [place for place, is_there in found.items() if is_there]
 
     return places

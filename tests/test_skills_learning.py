@@ -1,8 +1,5 @@
 """Drafts from what worked, and revisions from what failed."""
 
-import os
-from pathlib import Path
-
 import pytest
 from loopback import Response
 from scripted import call
@@ -67,13 +64,12 @@ def test_unlike_turns_make_no_draft(perform):
 
 
 @pytest.mark.parametrize("is_confirmed", [False, True])
-def test_forgetting_leaves_no_words_in_a_draft(report, is_confirmed):
+def test_forgetting_leaves_no_words_in_a_draft(report, is_confirmed, bytes_hold):
     for week in range(3):
         report(week)
     assert not is_confirmed or cli("skill", "confirm", NAME)[0] == 0
     assert "skill" in cli("memory", "forget", "--everywhere", "Zanzibar", "--yes")[1]
-    state = Path(os.environ["TROTH_HOME"])
-    assert not statuses() and all(b"Zanzibar" not in file.read_bytes() for file in state.glob("troth.db*"))
+    assert not statuses() and not bytes_hold(b"Zanzibar", "troth.db*")
 
 
 def test_a_draft_goes_with_a_turn_that_is_forgotten(report):

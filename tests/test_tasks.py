@@ -302,16 +302,16 @@ def test_the_agent_cancels_its_own_reminder_and_asks_about_the_users(tasks, perf
     assert verdict(call("set_reminder", text="x", when="in 5m"), level="student") == "denied"
 
 
-def test_forget_reaches_tasks_and_their_results(tasks, start_worker, model, troth, tmp_path):
+def test_forget_reaches_tasks_and_their_results(tasks, start_worker, model, troth, bytes_hold):
     model.will("The code is zyxquor.")
     worker = start_worker()
     tasks.until(tasks.add("The code is zyxquor. Say it.", *NOW), "replied")
     worker.close()
     assert troth("memory", "forget", "zyxquor", "--everywhere", "--yes").returncode == 0
-    files = [file for file in (tmp_path / "state").rglob("*") if file.is_file()]
-    assert [file.name for file in files if b"zyxquor" in file.read_bytes()] == []
+    assert not bytes_hold(b"zyxquor")
 
 
+@pytest.mark.sqlite_only
 def test_runs_that_the_queue_has_lost_go_in_again(tasks, start_worker, model, held, tmp_path):
     model.will(held, "Done.")
     id, first = tasks.add("Go.", *NOW), start_worker()

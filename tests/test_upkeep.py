@@ -283,7 +283,7 @@ def rewritten(file, change):
     return other
 
 
-def test_a_damaged_foreign_or_newer_backup_is_refused_with_nothing_lost(work, state):
+def test_a_damaged_foreign_or_newer_backup_is_refused_with_nothing_lost(work, state, store_kind):
     note(*NOTES)
     whole = (file := backup(work)).read_bytes()
     note("Zoe breeds alpacas.")
@@ -300,7 +300,7 @@ def test_a_damaged_foreign_or_newer_backup_is_refused_with_nothing_lost(work, st
             run("restore", rewritten(file, change))
     with zipfile.ZipFile(work / "photos.zip", "w") as archive:
         archive.writestr("a.jpg", "")
-    for other in (work / "photos.zip", state / "troth.db"):
+    for other in [work / "photos.zip"] + [state / "troth.db"] * (store_kind == "sqlite"):
         with pytest.raises(TrothError, match="not a backup"):
             run("restore", other)
         with pytest.raises(TrothError, match="not a backup that may be replaced"):

@@ -31,11 +31,19 @@ _SWITCHES_OFF = re.compile(
 def tampering(action: Action, settings: Settings, kept_from_change: Sequence[str]) -> Iterator[Risk]:
     if action.effects.command and _acts_as_owner(action.effects.command):
         yield Risk("own_command", "call troth's own commands, which are for a person", stop="deny")
+    if action.effects.command and _names_database(action.effects.command.text, settings):
+        yield Risk("hidden", "reach the database, which holds troth's own state", stop="deny")
     state = [str(settings.home), *settings.database_files]
     for effect, path in [*action.paths, *(("read", path) for path in action.paths_in_code)]:
         places = state if effect == "read" else [*state, *kept_from_change]
         if any(is_under(path, place) or (effect == "delete" and is_under(place, path)) for place in places):
             yield Risk("hidden", f"reach {path}, which holds troth's own state or set-up", stop="deny")
+
+
+def _names_database(text: str, settings: Settings) -> bool:
+    """A server's, which has no path to guard."""
+    is_named = not settings.database_files and settings.database in text
+    return is_named or bool(re.search(r"\$\{?TROTH_DATABASE_URL\b", text))
 
 
 def _acts_as_owner(command: Command) -> bool:
