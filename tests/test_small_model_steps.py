@@ -192,11 +192,12 @@ def test_a_grammar_never_holds_lines_that_the_model_was_not_shown(llama, work):
     ("message", "draft", "left"),
     [
         ("Rename a.txt to b.txt.", call("write_file", path="b.txt", content="one"), ["move_file"]),
+        ("Update two in a.txt.", call("write_file", path="a.txt", content="2"), ["edit_file", "move_file"]),
         ("Fix my recipe.", call("edit_file", path="recipe.txt", old="a", new="b"), []),
         (
             "Add four to a.txt.",
             call("write_file", path="a.txt", content="four"),
-            ["append_file", "edit_file", "move_file"],
+            ["append_file", "move_file"],
         ),
     ],
 )

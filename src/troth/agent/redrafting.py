@@ -21,7 +21,10 @@ from troth.tools.tool import Context
 
 _WORD = re.compile(r"[^\W_]{3,}|\d+")
 _RENAMING = re.compile(r"(please )?rename (the file )?\S+\.\w+ (to|as) \S+", re.IGNORECASE)
-_ADDING = re.compile(r"\b(add|append)\b", re.IGNORECASE)
+_VERBS = {
+    "append_file": re.compile(r"\b(add|append)\b", re.IGNORECASE),
+    "edit_file": re.compile(r"\b(bump|change|correct|edit|fix|update)\b", re.IGNORECASE),
+}
 _MOST_LINES = 12
 
 
@@ -60,8 +63,9 @@ def narrower(offer: Offer, calls: Sequence[ToolCall], session: Session, context:
         if first.name == "edit_file":
             return _for_an_edit(offer, first, file, session, context)
         is_refused = str(file) not in context.seen and file.stat().st_size
-        if is_refused and _ADDING.search(request):
-            return offer.without({first.name})
+        unasked = {tool for tool, verbs in _VERBS.items() if not verbs.search(request)}
+        if is_refused and unasked != _VERBS.keys():
+            return offer.without({"write_file", *unasked})
     return None
 
 
