@@ -32,7 +32,7 @@ def names(work):
 def test_each_change_is_asked_for_in_turn_and_the_user_gets_one_reply(llama, work, memory):
     llama.will(COPY, "Copied.", DELETE, "Deleted.")
     events = list(Agent().stream(BOTH))
-    assert (heard(llama, 0), heard(llama, 2)) == ("Copy a.txt to b.txt.", "Delete a.txt.")
+    assert (heard(llama, 0), heard(llama, 2)) == ("Copy a.txt to b.txt", "Delete a.txt.")
     assert "delete a.txt" not in llama.prompt(1).lower()
     assert llama.prompt(3).startswith(llama.prompt(1))
     streamed = "".join(event.text for event in events if event.type == "text_delta")
@@ -62,19 +62,36 @@ def test_nothing_is_started_after_a_part_that_changed_nothing(llama, work, steps
     assert (agent.run("Hi.").text, names(work)) == ("Hello.", ["a.txt"])
 
 
-def test_a_stopped_turn_goes_on_with_its_parts_and_a_new_message_drops_them(llama, work, troth):
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [call("copy_file", source="gone.txt", destination="c.txt"), COPY, "Copied."],
+        [COPY, "I copied e.txt to f.txt.", "I copied e.txt to f.txt."],
+    ],
+)
+def test_nothing_is_started_after_an_error_or_an_unfounded_claim(llama, work, steps):
+    llama.will(*steps)
+    reply = Agent().run("Copy a.txt and e.txt, then delete a.txt.").text
+    assert ("not started: Delete a.txt." in reply, names(work)) == (True, ["a.txt", "b.txt"])
+    assert reply.startswith(f"{steps[-1]}\n")
+
+
+def test_a_stopped_turn_goes_on_with_its_parts(llama, work, troth):
     llama.will(COPY, "Copied.", DELETE, "Deleted.")
     assert "step limit" in troth("run", "--session", "s", "--max-steps", "2", BOTH).stderr
     assert troth("run", "--session", "s").stdout == "Copied. Deleted.\n"
     assert names(work) == ["b.txt"]
 
-    llama.will(call("copy_file", source="b.txt", destination="c.txt"), "Hello.")
-    troth("run", "--session", "t", "--max-steps", "1", "Copy b.txt to c.txt and delete b.txt.")
-    assert "not started: Delete b.txt." in troth("run", "--session", "t", "Hi.").stderr
-    assert names(work) == ["b.txt", "c.txt"]
+
+def test_a_new_message_drops_the_parts_that_are_left(llama, troth):
+    llama.will(COPY, "Hello.")
+    troth("run", "--session", "s", "--max-steps", "1", BOTH)
+    answered = troth("run", "--session", "s", "Hi.")
+    assert (answered.stdout, "not started: Delete a.txt." in answered.stderr) == ("Hello.\n", True)
+    assert "Delete a.txt" not in llama.prompt()
 
 
-def test_a_correction_comes_after_the_parts_that_are_left(llama, work, troth):
+def test_a_correction_drops_them_too(llama, work, troth):
     def corrected_meanwhile():
         troth("trust", "correct", "Keep a.txt after all.")
         return llama.render("Copied.")
@@ -82,16 +99,16 @@ def test_a_correction_comes_after_the_parts_that_are_left(llama, work, troth):
     llama.will(COPY, corrected_meanwhile, "Kept.")
     assert Agent().run(BOTH).text == "Kept."
     assert (heard(llama), names(work)) == ("Keep a.txt after all.", ["a.txt", "b.txt"])
-    assert "Delete a.txt." in llama.prompt()
+    assert "Delete a.txt" not in llama.prompt()
 
 
 @pytest.mark.parametrize(
     ("message", "first"),
     [
-        ("Two things:\n1. delete a.txt\n2. create b.txt", "Delete a.txt."),
-        ("It's not needed. Delete a.txt and make b.txt.", "It's not needed. Delete a.txt."),
-        ("Add 'wash, then fix it' to a.txt; delete b.txt", "Add 'wash, then fix it' to a.txt."),
-        ("Read a.txt, put its end in b.txt and delete a.txt.", "Read a.txt, put its end in b.txt."),
+        ("Two things:\n1. delete a.txt\n2. create b.txt", "Delete a.txt"),
+        ("It's not needed. Delete a.txt and make b.txt.", "It's not needed. Delete a.txt"),
+        ("Add 'wash, then fix it' to a.txt; delete b.txt", "Add 'wash, then fix it' to a.txt"),
+        ("Read a.txt, put its end in b.txt and delete a.txt.", "Read a.txt, put its end in b.txt"),
         ("Create b.txt saying hi. Then delete a.txt.", "Create b.txt saying hi."),
         ("Create b.txt saying feed the cat and delete a.txt", None),
         ("Add this to a.txt: buy milk, then fix the gate", None),
@@ -102,6 +119,17 @@ def test_a_correction_comes_after_the_parts_that_are_left(llama, work, troth):
         ("Delete a.txt and make b.txt. Don't start yet.", None),
         ("Set the port to 9 and turn debug on in a.txt.", None),
         ("Count the lines of a.txt and write that to b.txt.", None),
+        ("Add to my todo list:\n- delete a.txt\n- fix the gate", None),
+        ("Do not do these:\n- delete a.txt\n- delete b.txt", None),
+        ("Add these to todo.md\n- fix the gate\n- delete old.log", None),
+        ("Write a script clean.sh to back up data.db and delete the logs/ folder.", None),
+        ("Create c.sh to back up data.db and delete a.txt.", None),
+        ("Put an email in draft.txt asking Bob to check the figures and delete report.csv.", None),
+        ("Delete everything in logs/. Move app.log to safe/.", None),
+        ("Delete a.txt. Make that b.txt.", None),
+        ("Delete a.txt and rename b.txt to c.txt, both in old/", None),
+        ("Delete a.txt and create b.txt. This is a dry run.", None),
+        ("Edit app.ini and set the port to 80.", None),
         ("Lösche a.txt und erstelle b.txt.", None),
     ],
 )
@@ -138,6 +166,20 @@ def test_a_repeat_is_not_run_and_the_step_is_asked_for_without_its_tool(llama, w
     assert (work / "a.txt").read_text().count("four") == 1
     assert llama.requests[2]["prompt"] == llama.requests[1]["prompt"]
     assert admits(llama, 2, "append_file", "reply") == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("message", "steps"),
+    [
+        ("Add x to a.txt twice.", [call("append_file", path="a.txt", content="x")] * 2),
+        ("Overwrite a.txt with a function add (a, b).", [call("write_file", path="a.txt", content="x")]),
+        ("Remove the kayak from trip.txt.", [call("edit_file", path="trip.txt", old="the kayak", new="")]),
+    ],
+)
+def test_a_step_stands_where_no_narrower_one_is_plainly_meant(llama, work, message, steps):
+    (work / "trip.txt").write_text("Bring the tent\n")
+    llama.will(*steps, "Hm.")
+    assert sum(event.type == "tool_call_result" for event in Agent().stream(message)) == len(steps)
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def take_in(
     if not words.is_later_part:
         if setup.level != "student" and not (session.parent or setup.is_scheduled):
             _record(words, session, context, emit)
-        words, setup.circling = _first_part(words, toolsets, session, model, emit), Circling()
+        words, setup.circling = _first_part(words, toolsets, session, model), Circling()
     if words.is_owners and (news := news_of_instructions(context.memory.tables.database, workspace)):
         emit(Notice(news))
     if recalled.hits:
@@ -80,11 +80,9 @@ def take_in(
 
 
 def _first_part(
-    words: UserMessage, toolsets: Sequence[str], session: Session, model: ChatModel, emit: Emit
+    words: UserMessage, toolsets: Sequence[str], session: Session, model: ChatModel
 ) -> UserMessage:
     setup = session.setup
-    if setup.parts_left:
-        emit(Notice(f"This part of your earlier message was not started: {' '.join(setup.parts_left)}"))
     is_alone = not (words.material or toolsets or setup.unsent or setup.delegates or session.parent)
     text, *setup.parts_left = parts_of(words.text) if model.wants_examples and is_alone else [words.text]
     return replace(words, text=text)

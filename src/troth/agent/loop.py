@@ -101,12 +101,12 @@ class Loop:
                 session.append(Correction(completion.unusable or _EMPTY))
                 continue
             unusable_answers = 0
-            if not message.calls and parts.goes_on_after(message, session):
+            claim = None if message.calls else self._reflector.doubt_about(message.text)
+            if not (message.calls or claim) and parts.goes_on_after(message, session):
                 return None
             session.append(message)
             if message.calls:
                 continue
-            claim = self._reflector.doubt_about(message.text)
             if not (claim and not self._reason_to_stop() and self._reflector.sends_back(claim)):
                 return (
                     None
@@ -144,7 +144,7 @@ class Loop:
 
     def _reply(self, message: AssistantMessage, is_cut_off: bool, claim: str | None) -> AssistantReply:
         if self._is_in_parts:
-            message = AssistantMessage(parts.whole_reply(self._session))
+            message = AssistantMessage(parts.whole_reply(message.text, self._session))
             self._emit(TextDelta(message.text))
         if is_cut_off:
             self._emit(Notice("The server cut the reply off, at a length limit or a filter.", "warning"))
@@ -191,7 +191,8 @@ class Loop:
         completion = await ask(**offer._asdict(), opens_session=opens_session)
         for _ in range(_REDRAFTS if is_small else 0):
             calls = completion.message.calls
-            if not (calls and (narrowed := narrower(offer, calls, self._session, self._context))):
+            narrowed = narrower(offer, calls, self._session, self._context) if calls else None
+            if not narrowed or self._steering.over_budget(more_calls=True):
                 break
             offer = narrowed
             completion = await ask(**offer._asdict())

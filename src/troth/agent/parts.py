@@ -1,6 +1,9 @@
 """A request that a small model gets one part at a time. Each part's reply is held back until the last."""
 
+from itertools import pairwise
+
 from troth.agent.session import Session
+from troth.base.events import Emit, Notice
 from troth.models.chat import AssistantMessage, UserMessage
 
 
@@ -13,34 +16,35 @@ def goes_on_after(reply: AssistantMessage, session: Session) -> bool:
     setup = session.setup
     if not (setup.parts_left and _has_worked(session)):
         return False
-    setup.unsent.append(_later(setup.parts_left.pop(0), session))
+    is_owners = session.newest_message().is_owners
+    setup.unsent.append(UserMessage(setup.parts_left.pop(0), is_owners=is_owners, is_later_part=True))
     session.append_and_save(reply)
     return True
 
 
-def whole_reply(session: Session) -> str:
+def whole_reply(last: str, session: Session) -> str:
     """Of every part so far. It gives up those that are left, and says so."""
-    steps = (each for each in session.since_the_user_spoke() if isinstance(each, AssistantMessage))
-    text = " ".join(each.text for each in steps if not each.calls)
-    if rest := " ".join(session.setup.parts_left):
-        text += f"\n\n[troth: That change was not completed, so this was not started: {rest}]"
-    session.setup.parts_left = []
-    return text
+    earlier = [
+        reply.text
+        for reply, following in pairwise(session.since_the_user_spoke())
+        if isinstance(reply, AssistantMessage) and isinstance(following, UserMessage)
+    ]
+    rest, session.setup.parts_left = "; ".join(session.setup.parts_left), []
+    flag = f"\n\n[troth: That change may not be complete, so this was not started: {rest}]"
+    return " ".join([*earlier, last]) + flag * bool(rest)
 
 
-def rest_at_once(session: Session) -> list[UserMessage]:
-    """To go before a correction, which may be about any part and must have the last word."""
+def give_way_to_new_words(session: Session, emit: Emit) -> None:
+    """They may be about a part that the model has not seen, which must not then come as the last word."""
     setup = session.setup
-    rest = [*(each.text for each in setup.unsent if each.is_later_part), *setup.parts_left]
-    setup.unsent, setup.parts_left = [each for each in setup.unsent if not each.is_later_part], []
-    return [_later(" ".join(rest), session)] if rest else []
-
-
-def _later(text: str, session: Session) -> UserMessage:
-    return UserMessage(text, is_owners=session.newest_message().is_owners, is_later_part=True)
+    new = [each for each in setup.unsent if not each.is_later_part]
+    if new and (rest := [*(each.text for each in setup.unsent if each.is_later_part), *setup.parts_left]):
+        setup.unsent, setup.parts_left = new, []
+        emit(Notice(f"This part of your earlier message was not started: {'; '.join(rest)}", "warning"))
 
 
 def _has_worked(session: Session) -> bool:
     """Or a file might be deleted whose copy was never made."""
-    ended_well = [each.status == "ok" and not each.failed_verification for each in session.newest_results()]
-    return session.has_changed_something() and bool(ended_well) and all(ended_well)
+    results = session.results_so_far()
+    has_failed = any(each.status != "ok" or each.failed_verification for each in results)
+    return not has_failed and any(each.changed for each in results)

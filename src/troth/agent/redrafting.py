@@ -16,14 +16,16 @@ from troth.agent.questions import asks_for_a_change
 from troth.agent.session import Session, fingerprint
 from troth.agent.splitting import has_a_condition
 from troth.base.errors import ToolError
+from troth.memory.terms import content_terms
 from troth.models.chat import AssistantMessage, ToolCall, ToolSpec, UserMessage
 from troth.tools.tool import Context
 
-_WORD = re.compile(r"[^\W_]{3,}|\d+")
+_MORE_THAN_ONCE = re.compile(r"\b(twice|again|times)\b", re.IGNORECASE)
 _RENAMING = re.compile(r"(please )?rename (the file )?\S+\.\w+ (to|as) \S+", re.IGNORECASE)
+_CLAUSE = r"(^|[,;.] |\b(and|then|please) )"
 _VERBS = {
-    "append_file": re.compile(r"\b(add|append)\b", re.IGNORECASE),
-    "edit_file": re.compile(r"\b(bump|change|correct|edit|fix|update)\b", re.IGNORECASE),
+    "append_file": re.compile(rf"{_CLAUSE}(add|append) ", re.IGNORECASE),
+    "edit_file": re.compile(rf"{_CLAUSE}(bump|change|correct|edit|fix|update) ", re.IGNORECASE),
 }
 _MOST_LINES = 12
 
@@ -48,10 +50,10 @@ class Offer(NamedTuple):
 
 def narrower(offer: Offer, calls: Sequence[ToolCall], session: Session, context: Context) -> Offer | None:
     """None where the step may run as it is."""
-    if repeated := _repeated(calls, session, context):
+    first, request, changers = calls[0], session.newest_request(), set(context.registry.file_changers)
+    if (repeated := _repeated(calls, session, context)) and not _MORE_THAN_ONCE.search(request):
         must_go_on = repeated == {"fetch_url"} and _has_yet_to_use_a_page(session)
         return Offer(offer.batches, offer.may_reply and not must_go_on).without(repeated)
-    first, request, changers = calls[0], session.newest_request(), set(context.registry.file_changers)
     if first.name in changers - {"move_file"} and _RENAMING.fullmatch(request):
         return offer.without(changers - {"move_file"})
     if first.name not in ("edit_file", "write_file"):
@@ -79,9 +81,9 @@ def _repeated(calls: Sequence[ToolCall], session: Session, context: Context) -> 
 
 
 def _has_yet_to_use_a_page(session: Session) -> bool:
-    request, results = session.newest_request(), session.newest_results()
+    request = session.newest_request()
     is_wanted = asks_for_a_change(request) and not has_a_condition(request)
-    return is_wanted and not session.has_changed_something() and all(r.status == "ok" for r in results)
+    return is_wanted and all(each.status == "ok" and not each.changed for each in session.results_so_far())
 
 
 def _for_an_edit(
@@ -95,8 +97,8 @@ def _for_an_edit(
     if not text or " ".join(old.split()) in " ".join(text.split()):
         return None
     # With every line to choose from, a forced edit could land anywhere.
-    words = set(_WORD.findall(f"{request} {old}".casefold()))
-    lines = [line for line in text.splitlines() if not words.isdisjoint(_WORD.findall(line.casefold()))]
+    words = content_terms(f"{request} {old}")
+    lines = [line for line in text.splitlines() if words & content_terms(line)]
     if not 0 < len(lines) <= _MOST_LINES:
         return None
     if not new.strip():

@@ -118,10 +118,10 @@ class Session:
         newest = takewhile(lambda message: isinstance(message, ToolResult), reversed(self.messages))
         return [each for each in newest if isinstance(each, ToolResult)]
 
-    def has_changed_something(self) -> bool:
+    def results_so_far(self) -> list[ToolResult]:
         """Since the newest message, or part of one."""
         since = takewhile(lambda message: not isinstance(message, UserMessage), reversed(self.messages))
-        return any(isinstance(each, ToolResult) and each.changed for each in since)
+        return [each for each in since if isinstance(each, ToolResult)]
 
     def open_calls(self) -> list[ToolCall]:
         """The newest step's calls that have no result yet. Results are stored in call order."""

@@ -9,57 +9,55 @@ import re
 _MOST_CHARS = 600
 _MOST_PARTS = 6
 
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
 _CHANGES = (
     "add append bump change combine copy correct create delete drop duplicate edit erase fix insert join "
-    "lower make merge move note put raise record remove rename replace save set store switch take turn "
+    "lower make merge move put raise record remove rename replace save set store switch take turn "
     "update write"
 )
 _CHANGE = rf"(?:{_CHANGES.replace(' ', '|')}|get rid)\s"
 _VERB = rf"(?:{_CHANGE}|(?:check|count|fetch|find|get|look|read|search)\s)"
-_JOINER = r"(?:(?:and|then|also|afterwards|after that|finally|next|lastly|please),?\s+)"
-_ITEM = r"(?:^|\n) *(?:\d[.)]|[-*]) +"
-_CUT = re.compile(
-    rf"(?:(?:{_ITEM}|(?<=[.!?])\s+|[,;]\s+|\n+){_JOINER}*|\s{_JOINER}+)(?={_VERB})", re.IGNORECASE
-)
-_ASKS_FOR_A_CHANGE = re.compile(rf"(?:^|[.!?,:]\s|\n|\s{_JOINER})(?:{_JOINER}|so |first,? )*{_CHANGE}", re.I)
-_NAME = re.compile(r"\w\.[a-z]\w{0,4}\b|\w/", re.IGNORECASE)
-_QUOTED = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*'|`[^`]*`|\u201c.*?\u201d|\u2018.*?\u2019)(?!\w)""")
+_JOINER = r"(?:(?:and|then|also|afterwards|after that|finally|next|lastly|please),? )"
+_OPENING = rf"(?:^|[.!?,:] | {_JOINER})(?:{_JOINER}|so |first,? )*"
+_FILE = r"[\w./-]+\.[a-z]\w{0,4}\b"
+
+_HEADING = _pattern(r"\A(?:(?:two|three|four|five|six|some) (?:things|steps)|(?:please )?do these):\n")
+_ITEM = _pattern(r" *(?:\d[.)]|[-*]) +(.+)")
+_CUT = _pattern(rf"(?:(?:(?<=[.!?]) |(?<=\S)[,;] ){_JOINER}*| {_JOINER}+)(?={_VERB})")
+_QUOTED = _pattern(r"""(?<!\w)(?:"[^"]*"|'[^']*'|`[^`]*`|\u201c.*?\u201d|\u2018.*?\u2019)(?!\w)""")
+_ASKS_FOR_A_CHANGE = _pattern(rf"{_OPENING}{_CHANGE}(?!{_FILE}$)|{_OPENING}(?:delete|remove|create) ")
+_NAME = _pattern(rf"{_FILE}|\w/")
 # What follows may be text to write, and not more to do.
-_DICTATION = re.compile(
-    r":\s|\b(?:say\w*|contain\w*|reads|reading|text|words|titled|remind\w*|with the (?:line|content)s?)\b",
-    re.IGNORECASE,
+_DICTATION = _pattern(
+    r":\s|\b(?:say\w*|contain\w*|reads|reading|text|words|titled|remind\w*|asking|telling|these|following"
+    r"|about|script|function|program|e-?mail|letter|message|note|with the (?:line|content)s?)\b(?!\.\w)"
+    rf"|{_OPENING}(?:write|create|make) (?!.* (?:to|in|into|as) {_FILE}$|{_FILE}$)"
 )
-_AFTER_DICTATION = re.compile(rf"[.!?]\s+{_JOINER}", re.IGNORECASE)
-_CONDITION = re.compile(
+_AFTER_DICTATION = _pattern(rf"[.!?] {_JOINER}")
+_CONDITION = _pattern(
     r"\b(?:if|unless|(?<!see )(?<!out )when\w*|before\w*|(?<=\w )first|after(?! that)|until|once|but"
-    r"|except|not|no|never|without|only|otherwise|or|wait|actually|keep\w*|leave|assuming|provided)\b(?!\.\w)"
-    r"|n['\u2019]t\b|\?",
-    re.IGNORECASE,
+    r"|except\w*|not|no|never|without|only|otherwise|or|wait|actually|keep\w*|leave|assuming|provided)"
+    r"\b(?!\.\w)|n['\u2019]t\b|\?"
 )
+_BEARS_ON_EARLIER_PARTS = _pattern(
+    r"[.!] \S|^make (?:sure|that|it)\b|\b(?:both|all|each|same|respectively)\b"
+)
+_DELETES = _pattern(rf"{_OPENING}(?:delete|erase|remove|drop|get rid of) (.*)")
 
 
 def parts_of(message: str) -> list[str]:
     if len(message) > _MOST_CHARS:
         return [message]
-    said = re.sub(rf"^[\w ]{{0,30}}:(?={_ITEM})", "", message)  # a list's heading, which names no file
-    plain = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), said)
-    parts, start = [], 0
-    for cut in _CUT.finditer(plain):
-        before = re.sub(_ITEM, "\n", plain[start : cut.start()])
-        is_dictated = _DICTATION.search(before + cut[0]) and not _AFTER_DICTATION.match(
-            plain, cut.start() - 1
-        )
-        # Not "Set the port", where the file is named only later.
-        if not is_dictated and _ASKS_FOR_A_CHANGE.search(before) and _NAME.search(said, 0, cut.start()):
-            parts.append(said[start : cut.start()])
-            start = cut.end()
-    if not 0 < len(parts) < _MOST_PARTS:
+    said = message.strip()
+    parts = _items(said) if "\n" in said else _clauses(said)
+    plain = list(map(_unquoted, parts))
+    if not 1 < len(parts) <= _MOST_PARTS or not _can_wait_for_each_other(plain):
         return [message]
-    # Sentences before the first change are shown with it, so they still count for the later parts.
-    lead_in = re.match(r"(?s).*[.!?]\s+(?=\S)|", plain[: len(parts[0])])
-    if lead_in and has_a_condition(plain[lead_in.end() :]):
-        return [message]
-    return [_as_sentence(part) for part in (*parts, said[start:])]
+    return [part[0].upper() + part[1:] if re.match(_VERB, part) else part for part in parts]
 
 
 def has_a_condition(text: str) -> bool:
@@ -67,7 +65,36 @@ def has_a_condition(text: str) -> bool:
     return _CONDITION.search(text) is not None
 
 
-def _as_sentence(part: str) -> str:
-    part = re.sub(rf"\A{_ITEM}", "", part).strip().rstrip(",;")
-    opening = part[:1].upper() if re.match(_VERB, part) else part[:1]
-    return opening + part[1:] + "." * (not part.endswith((".", "!", "?")) and not _DICTATION.search(part))
+def _items(said: str) -> list[str]:
+    """Of a list of changes, whose heading says nothing else."""
+    items = [_ITEM.fullmatch(line) for line in _HEADING.sub("", said).split("\n")]
+    changes = [item[1] for item in items if item and re.match(_CHANGE, item[1], re.IGNORECASE)]
+    return changes if len(changes) == len(items) else []
+
+
+def _clauses(said: str) -> list[str]:
+    plain, parts, start = _unquoted(said), [], 0
+    for cut in _CUT.finditer(plain):
+        before = plain[start : cut.start()]
+        is_dictated = _DICTATION.search(before) and not _AFTER_DICTATION.match(plain, cut.start() - 1)
+        has_its_file = _NAME.search(said, 0, cut.start())  # unlike "Set the port and turn debug on in a.ini"
+        if has_its_file and _ASKS_FOR_A_CHANGE.search(before) and not is_dictated:
+            parts.append(said[start : cut.start()])
+            start = cut.end()
+    return [*parts, said[start:]]
+
+
+def _can_wait_for_each_other(parts: list[str]) -> bool:
+    first, *later = parts
+    # Sentences before the first change are shown with it, so they still count for the later parts.
+    own_sentence = re.split(r"[.!?] (?=\S)", first)[-1]
+    deletions = (_DELETES.search(part) for part in parts[:-1])
+    return not (
+        has_a_condition(" ".join([own_sentence, *later]))
+        or any(map(_BEARS_ON_EARLIER_PARTS.search, later))
+        or any(each and not re.search(_FILE, each[1]) for each in deletions)
+    )
+
+
+def _unquoted(text: str) -> str:
+    return _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), text)

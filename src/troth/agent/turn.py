@@ -14,7 +14,7 @@ from troth.agent.learning import learn_from_turn
 from troth.agent.lineage import Parent
 from troth.agent.loop import Ending, Loop
 from troth.agent.opening import TurnRequest, open_session
-from troth.agent.parts import rest_at_once
+from troth.agent.parts import give_way_to_new_words
 from troth.agent.recollection import Recollection, recollect
 from troth.agent.session import held
 from troth.agent.trace import Recorder
@@ -237,13 +237,13 @@ class _Turn:
         session, context = self._session, self._context
         with self._database.transaction():
             if corrections := RunStore(self._database).take_corrections(session.name):
-                rest = rest_at_once(session)
-                session.setup.unsent[:0] = rest + [UserMessage(context.masker.mask(t)) for t in corrections]
+                session.setup.unsent[:0] = [UserMessage(context.masker.mask(text)) for text in corrections]
                 ApprovalStore(self._database).lapse(session.name)
                 self._wired.calls.abandon("error", _CORRECTED)
                 session.save()
         for text in corrections:
             self._emit(Notice(f"The user corrected the turn: {text}", correction=text))
+        give_way_to_new_words(session, self._emit)
         while unsent := session.setup.unsent:
             self._recalled = await in_background(
                 partial(recollect, unsent[0].text, session, model, context.memory)

@@ -61,7 +61,7 @@ def chance_of(tier: Tier, model: str, demand: Demand, tallies: Sequence[Tally]) 
     if tries := sum(each.tries for each in others):
         expected = sum(each.expected for each in others) / tries
         found = _rate(others, expected, _WEIGHT_OF_FIRST_GUESS)
-        guess = _squashed(_odds(guess) + _odds(found) - _odds(expected))
+        guess = _squashed(_log_odds(guess) + _log_odds(found) - _log_odds(expected))
     return _rate([each for each in own if each.kind == demand.kind], guess, _WEIGHT_OF_OTHER_KINDS)
 
 
@@ -87,10 +87,10 @@ def _cost(rates: Rates, demand: Demand, history: int, is_warm: bool) -> float:
     )
 
 
-def _odds(chance: float) -> float:
+def _log_odds(chance: float) -> float:
     chance = min(max(chance, 0.001), 0.999)
     return math.log(chance / (1 - chance))
 
 
-def _squashed(odds: float) -> float:
-    return 1 / (1 + math.exp(-max(min(odds, 30), -30)))
+def _squashed(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-max(min(log_odds, 30), -30)))
