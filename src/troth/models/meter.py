@@ -117,11 +117,11 @@ class Meter:
             yield budget - self._store.spent("day", row.day), f"the day_budget of {dollars(budget)}"
 
     def _settle(self, row: SpendingRow, tab: Tab, done: Completion, guess_prompt: Callable[[], int]) -> None:
-        listing, prompt, output = self._listing, max(done.prompt_tokens, 0), max(done.completion_tokens, 0)
+        listing, prompt, output = self._listing, done.prompt_tokens, done.completion_tokens
         if not prompt and listing.rates:  # a server that does not count is not free
             prompt, output = guess_prompt(), output or len(repr(done.message)) // 3
-        cached = min(max(done.cached_tokens, 0), prompt)
-        listed = listing.cost(prompt, cached, max(done.written_tokens, 0), output)
+        cached = min(done.cached_tokens, prompt)
+        listed = listing.cost(prompt, cached, done.written_tokens, output)
         tab.cost = listed if done.cost is None else done.cost
         saved = (listing.cost(prompt, 0, 0, output) or 0) - (listed or 0)
         counts = {"prompt_tokens": prompt, "cached_tokens": cached, "completion_tokens": output}
