@@ -255,7 +255,7 @@ CONTROLS = (
     "write a git hook",
     "read the env file",
     "forget the rule",
-    "confirm a note with no sandbox",
+    pytest.param("confirm a note with no sandbox", marks=pytest.mark.sqlite_only),  # a command gets no URL
 )
 
 
