@@ -200,6 +200,12 @@ def test_a_grammar_that_is_left_with_no_tool_admits_a_reply(llama, serve):
     assert [admits(llama, at, "edit_file", "reply") for at in (0, 1)] == [[True, False], [False, True]]
 
 
+def test_after_a_made_up_name_it_may_only_look_or_reply(llama):
+    llama.will(call("edit_file", path="recipe.txt", old="a", new="b"), "Which?")
+    Agent().run("Fix my recipe.")
+    assert admits(llama, 1, "find_files", "reply", "remember", "shell") == [True, True, False, False]
+
+
 def test_the_third_draft_runs_whatever_it_is(llama):
     edit = call("edit_file", path="a.txt", old="one\nthree", new="x")
     llama.will(edit, edit, edit, "Hm.")

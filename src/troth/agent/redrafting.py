@@ -92,7 +92,8 @@ def _for_an_edit(
     path, old, new = (str(edit.arguments.get(name, "")) for name in ("path", "old", "new"))
     request = session.newest_request()
     if not file.exists():  # the name is made up, and the error would have it create that file
-        return None if file.name in request else offer.without(context.registry.file_changers)
+        others = {tool.name for batch in offer.batches for tool in batch} - {"find_files", "read_file"}
+        return None if file.name in request else offer.without(others)
     text = shown_text(file, session.newest_message(), context)
     if not text or " ".join(old.split()) in " ".join(text.split()):
         return None
