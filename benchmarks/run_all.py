@@ -69,6 +69,9 @@ BENCHMARKS: dict[str, Callable[[Supplies], list[object]]] = {
         "recall_scale", have.data("locomo"), have.scratch / "scale", python=have.peer("recall") / "python"
     ),
     "task_suite": lambda have: script("task_suite", have.served("smollm2-1.7b")),
+    "longer_tasks": lambda have: script(
+        "task_suite", have.served("smollm2-1.7b"), "--suite", "longer", "--loop", "troth"
+    ),
     "speculation": lambda have: script(
         "speculation", have.llama_server(), have.weights("smollm2-1.7b"), "--slots", have.slots
     ),
