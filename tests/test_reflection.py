@@ -150,7 +150,7 @@ def test_advice_and_lessons_are_off_for_a_small_model_unless_set(
     monkeypatch.setenv("TROTH_LESSONS", setting)
     model.will(wrong_edit("a"), wrong_edit("b"), call("write_file", path="new.txt", content="x"), "Done.")
 
-    assert bool(of_type(Agent().stream("Go."), "reflected")) == is_on
+    assert bool(of_type(Agent().stream("Fill new.txt."), "reflected")) == is_on
     assert bool(memory.memories(kind="lesson")) == is_on
 
 
