@@ -206,6 +206,21 @@ def test_after_a_made_up_name_it_may_only_look_or_reply(llama):
     assert admits(llama, 1, "find_files", "reply", "remember", "shell") == [True, True, False, False]
 
 
+@pytest.mark.parametrize(
+    ("message", "left"),
+    [
+        ("Remove one and three from a.txt.", ["a.txt"]),
+        ("Take two out of 'a.txt'", ["a.txt"]),
+        ("If there is nothing in a.txt, delete it.", []),
+        ("Remove a.txt from the workspace.", []),
+    ],
+)
+def test_a_file_is_not_deleted_for_a_line_that_is_to_go(llama, work, message, left):
+    llama.will(DELETE, "Hm.")
+    Agent().run(message)
+    assert names(work) == left
+
+
 def test_the_third_draft_runs_whatever_it_is(llama):
     edit = call("edit_file", path="a.txt", old="one\nthree", new="x")
     llama.will(edit, edit, edit, "Hm.")

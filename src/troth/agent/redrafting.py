@@ -56,6 +56,8 @@ def narrower(offer: Offer, calls: Sequence[ToolCall], session: Session, context:
         return Offer(offer.batches, offer.may_reply and not must_go_on).without(repeated)
     if first.name in changers - {"move_file"} and _RENAMING.fullmatch(request):
         return offer.without(changers - {"move_file"})
+    if any(call.name == "delete_file" and _is_only_a_place(call, request) for call in calls):
+        return offer.without({"delete_file"})
     if first.name not in ("edit_file", "write_file"):
         return None
     with suppress(ToolError, OSError):
@@ -78,6 +80,16 @@ def _repeated(calls: Sequence[ToolCall], session: Session, context: Context) -> 
     made = set(map(fingerprint, before.calls)) if isinstance(before, AssistantMessage) else set()
     tools = {call.name for call in calls} if made.issuperset(map(fingerprint, calls)) else set()
     return tools - {*context.registry.stepwise, "read_command"}  # these move on, to the next page or output
+
+
+def _is_only_a_place(call: ToolCall, request: str) -> bool:
+    """As the file is in "remove milk from list.txt", which does not ask for it to go."""
+    name = rf"['\"`]?{re.escape(str(call.arguments.get('path')))}(?![\w/])"
+    places = re.findall(rf"\b(?:from|off|out of|in) (?:the file )?{name}", request, re.IGNORECASE)
+    is_referred_to = re.search(
+        r"\b(?:delete|erase|remove) (?:it|th\w+ file)\b(?! from)", request, re.IGNORECASE
+    )
+    return 0 < len(places) == len(re.findall(name, request, re.IGNORECASE)) and not is_referred_to
 
 
 def _has_yet_to_use_a_page(session: Session) -> bool:
