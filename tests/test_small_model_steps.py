@@ -221,6 +221,13 @@ def test_a_file_is_not_deleted_for_a_line_that_is_to_go(llama, work, message, le
     assert names(work) == left
 
 
+def test_what_is_in_a_folder_can_be_deleted(llama, work):
+    (work / "logs").mkdir()
+    llama.will(call("delete_file", path="logs"), "Deleted.")
+    Agent().run("Delete everything in logs")
+    assert names(work) == ["a.txt"]
+
+
 def test_the_third_draft_runs_whatever_it_is(llama):
     edit = call("edit_file", path="a.txt", old="one\nthree", new="x")
     llama.will(edit, edit, edit, "Hm.")

@@ -84,7 +84,9 @@ def _repeated(calls: Sequence[ToolCall], session: Session, context: Context) -> 
 
 def _is_only_a_place(call: ToolCall, request: str) -> bool:
     """As the file is in "remove milk from list.txt", which does not ask for it to go."""
-    name = rf"['\"`]?{re.escape(str(call.arguments.get('path')))}(?![\w/])"
+    if not Path(path := str(call.arguments.get("path"))).suffix:  # "the files in logs" are to be deleted
+        return False
+    name = rf"['\"`]?{re.escape(path)}(?![\w/])"
     places = re.findall(rf"\b(?:from|off|out of|in) (?:the file )?{name}", request, re.IGNORECASE)
     is_referred_to = re.search(
         r"\b(?:delete|erase|remove) (?:it|th\w+ file)\b(?! from)", request, re.IGNORECASE
