@@ -64,6 +64,13 @@ def no_work_left_behind(monkeypatch):
     yield
     for work in started:
         work.stop()
+    dismiss_attendants()
+
+
+def dismiss_attendants():
+    """One would knock at a lost database for ever, and libpq may crash if a test sets a variable then."""
+    for each in list(attendant._attendants.values()):
+        each._look_after = lambda _, runs=each.runs: runs.clear()
 
 
 def pytest_generate_tests(metafunc):
@@ -103,8 +110,7 @@ def postgres_url(postgres):
     url = postgres.new_database()
     yield url
     postgres.start()
-    for each in list(attendant._attendants.values()):  # or it would knock at the dropped database for ever
-        each._look_after = lambda _, runs=each.runs: runs.clear()
+    dismiss_attendants()
     postgres.drop_database(url)
 
 
